@@ -1,0 +1,76 @@
+package wire
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+)
+
+var (
+	// ErrEmptyFrame means a frame of length zero, which ends a connection.
+	ErrEmptyFrame = errors.New("frame of length zero")
+	// ErrFrameTooLarge means a frame beyond the limit that its reader set.
+	ErrFrameTooLarge = errors.New("frame too large")
+)
+
+// smallFrames is a FrameReader's own buffer. It holds a Hello or a few ordinary datagrams, and is small
+// because a relay has one for every idle player.
+const smallFrames = 4096
+
+var largeFrames = sync.Pool{New: func() any { return new([MaxFrame]byte) }}
+
+// FrameReader cuts a byte stream into frames.
+type FrameReader struct {
+	in    *bufio.Reader
+	large *[MaxFrame]byte // on loan while the caller holds a frame that is larger than smallFrames
+}
+
+// NewFrameReader returns a FrameReader that reads ahead in r.
+func NewFrameReader(r io.Reader) *FrameReader {
+	return &FrameReader{in: bufio.NewReaderSize(r, smallFrames)}
+}
+
+// Next returns the next frame, whose type and body may take up to limit bytes. The body is valid until the
+// next call. The error is io.EOF only between frames. After any error the reader is of no more use.
+func (r *FrameReader) Next(limit int) (Type, []byte, error) {
+	if r.large != nil {
+		largeFrames.Put(r.large)
+		r.large = nil
+	}
+	if _, err := r.in.Peek(1); err != nil {
+		return 0, nil, err
+	}
+	header, err := r.read(2)
+	if err != nil {
+		return 0, nil, err
+	}
+	size := int(be.Uint16(header))
+	if size == 0 {
+		return 0, nil, ErrEmptyFrame
+	}
+	if size > limit {
+		return 0, nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrFrameTooLarge, size, limit)
+	}
+	frame, err := r.read(size)
+	if err != nil {
+		return 0, nil, err
+	}
+	return Type(frame[0]), frame[1:], nil
+}
+
+// read returns n bytes from within a frame.
+func (r *FrameReader) read(n int) (b []byte, err error) {
+	if n > smallFrames {
+		r.large = largeFrames.Get().(*[MaxFrame]byte)
+		b = r.large[:n]
+		_, err = io.ReadFull(r.in, b)
+	} else if b, err = r.in.Peek(n); err == nil {
+		_, err = r.in.Discard(n)
+	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return b, err
+}

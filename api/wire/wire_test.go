@@ -1,0 +1,182 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"io"
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+// golden has every message as a frame. The bytes are worked out from docs/protocol.md, not by this package.
+var golden = []struct {
+	message Message
+	frame   string
+	payload int // trailing bytes that may be missing without the message being cut off
+}{
+	{Hello{1, "lan", "t", "Zoë", 0x0A0D2505}, "0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505", 0},
+	{Welcome{7, 0xDEADBEEF, 0x0A0D2505, 0xFFFFFF00, 41300, 1}, "0017 02 00000007 deadbeef 0a0d2505 ffffff00 a154 00000001", 0},
+	{Reject{RejectNetworkFull, "full"}, "0008 03 03 0004 66756c6c", 0},
+	{PeerJoined{9, 0x0A0D2507, "Al"}, "000d 04 00000009 0a0d2507 0002 416c", 0},
+	{PeerLeft{9}, "0005 05 00000009", 0},
+	{Ping{0x01020304}, "0005 06 01020304", 0},
+	{Pong{0x01020304}, "0005 07 01020304", 0},
+	{Datagram{ProtoIPX, Broadcast, 27960, 5000, 4, []byte("hi")}, "000d 10 01 ffffffff 6d38 1388 04 6869", 2},
+	{StreamOpen{FirstDeliveredStream, 0x0A0D2507, 80, 50000}, "000d 20 80000000 0a0d2507 0050 c350", 0},
+	{StreamAccept{3}, "0005 21 00000003", 0},
+	{StreamReject{3, StreamRefused}, "0006 22 00000003 02", 0},
+	{StreamData{3, []byte("abc")}, "0008 23 00000003 616263", 3},
+	{StreamClose{3}, "0005 24 00000003", 0},
+	{Leave{}, "0001 30", 0},
+	{UDPHello{}, "0001 41", 0},
+	{UDPHelloAck{}, "0001 42", 0},
+	{Unknown{0x7E, []byte{1}}, "0002 7e 01", 1},
+}
+
+func unhex(t testing.TB, s string) []byte {
+	b, err := hex.DecodeString(strings.ReplaceAll(s, " ", ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+func TestEveryMessageHasItsGoldenBytes(t *testing.T) {
+	for _, g := range golden {
+		t.Run(reflect.TypeOf(g.message).Name(), func(t *testing.T) {
+			frame := unhex(t, g.frame)
+			if got := AppendFrame([]byte("x"), g.message); !bytes.Equal(got[1:], frame) {
+				t.Errorf("frame is %x, want %x", got[1:], frame)
+			}
+			packet := append(unhex(t, "00000007 deadbeef"), frame[2:]...)
+			if got := AppendPacket(nil, 7, 0xDEADBEEF, g.message); !bytes.Equal(got, packet) {
+				t.Errorf("packet is %x, want %x", got, packet)
+			}
+			kind, body := Type(frame[2]), frame[3:]
+			if got, err := ParsePacket(packet); err != nil || !reflect.DeepEqual(got, Packet{7, 0xDEADBEEF, kind, body}) {
+				t.Errorf("ParsePacket gave %+v, %v", got, err)
+			}
+			if got, err := Parse(kind, body); err != nil || !reflect.DeepEqual(got, g.message) {
+				t.Errorf("Parse gave %+v, %v", got, err)
+			}
+			for size := range len(body) - g.payload {
+				if _, err := Parse(kind, body[:size]); !errors.Is(err, ErrTruncated) {
+					t.Errorf("the first %d bytes gave %v", size, err)
+				}
+			}
+		})
+	}
+}
+
+func TestHelloToleratesTheFieldsOfNewerClients(t *testing.T) {
+	got, err := Parse(TypeHello, unhex(t, "01 0000 0000 0000 0a0d2505  01 c0a80105 c350"))
+	if want := (Hello{Version: 1, Address: 0x0A0D2505}); err != nil || got != want {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
+func TestOversizeFramePanicsRatherThanWraps(t *testing.T) {
+	AppendFrame(nil, StreamData{Data: make([]byte, MaxFrame-5)})
+	defer func() {
+		if recover() == nil {
+			t.Error("a frame of 65,536 bytes was encoded")
+		}
+	}()
+	AppendFrame(nil, StreamData{Data: make([]byte, MaxFrame-4)})
+}
+
+func TestFramesOfAnySizeMayArriveAByteAtATime(t *testing.T) {
+	sizes := []int{0, smallFrames - 2, smallFrames - 1, smallFrames, MaxFrame - 1, 1}
+	var input []byte
+	for i, size := range sizes {
+		input = AppendFrame(input, Unknown{0x7E, bytes.Repeat([]byte{byte(i)}, size)})
+	}
+	frames := NewFrameReader(iotest.OneByteReader(bytes.NewReader(input)))
+	for i, size := range sizes {
+		kind, body, err := frames.Next(MaxFrame)
+		if err != nil || kind != 0x7E || !bytes.Equal(body, bytes.Repeat([]byte{byte(i)}, size)) {
+			t.Fatalf("frame %d: type %#x, %d bytes, %v", i, kind, len(body), err)
+		}
+	}
+	if _, _, err := frames.Next(MaxFrame); !errors.Is(err, io.EOF) {
+		t.Fatalf("at the end: %v", err)
+	}
+}
+
+func TestBadFramesNameTheirFault(t *testing.T) {
+	for input, want := range map[string]error{
+		"0000":    ErrEmptyFrame,
+		"2001 01": ErrFrameTooLarge,
+		"00":      io.ErrUnexpectedEOF,
+		"0002 01": io.ErrUnexpectedEOF,
+		"2000":    io.ErrUnexpectedEOF,
+	} {
+		if _, _, err := NewFrameReader(bytes.NewReader(unhex(t, input))).Next(0x2000); !errors.Is(err, want) {
+			t.Errorf("%s gave %v, want %v", input, err, want)
+		}
+	}
+}
+
+func TestAddressesConvert(t *testing.T) {
+	for text, want := range map[string]Addr{"10.13.37.5": 0x0A0D2505, "::ffff:10.13.37.5": 0x0A0D2505, "::1": 0} {
+		if got := AddrFrom(netip.MustParseAddr(text)); got != want {
+			t.Errorf("%s is %#x, want %#x", text, uint32(got), uint32(want))
+		}
+	}
+	if got := Addr(0x0A0D2505).String(); got != "10.13.37.5" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, g := range golden {
+		frame := unhex(f, g.frame)
+		f.Add(frame[2], frame[3:])
+	}
+	f.Fuzz(func(t *testing.T, kind byte, body []byte) {
+		m, err := Parse(Type(kind), body)
+		if Type(kind) == TypeDatagram {
+			if d, derr := ParseDatagram(body); (derr == nil) != (err == nil) || err == nil && !reflect.DeepEqual(d, m) {
+				t.Fatalf("ParseDatagram gave %+v, %v; Parse gave %+v, %v", d, derr, m, err)
+			}
+		}
+		if err == nil && !bytes.HasPrefix(append([]byte{kind}, body...), m.appendTo(nil)) {
+			t.Fatalf("%+v does not encode to the bytes that it came from", m)
+		}
+	})
+}
+
+func FuzzParsePacket(f *testing.F) {
+	f.Add(AppendPacket(nil, 1, 2, UDPHello{}))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		p, err := ParsePacket(b)
+		if (err != nil) != (len(b) < 9) {
+			t.Fatalf("%d bytes gave %v", len(b), err)
+		}
+		if err == nil && !bytes.Equal(AppendPacket(nil, p.ClientID, p.Token, Unknown{p.Type, p.Body}), b) {
+			t.Fatalf("%+v does not encode to the bytes that it came from", p)
+		}
+	})
+}
+
+func FuzzFrameReader(f *testing.F) {
+	f.Add(AppendFrame(AppendFrame(nil, Ping{1}), StreamData{1, make([]byte, smallFrames)}))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		frames := NewFrameReader(bytes.NewReader(input))
+		var again []byte
+		for {
+			kind, body, err := frames.Next(MaxFrame)
+			if err != nil {
+				if !bytes.HasPrefix(input, again) || errors.Is(err, io.EOF) != (len(again) == len(input)) {
+					t.Fatalf("read %d of %d bytes, then %v", len(again), len(input), err)
+				}
+				return
+			}
+			again = AppendFrame(again, Unknown{kind, body})
+		}
+	})
+}
