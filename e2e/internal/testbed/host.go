@@ -1,0 +1,92 @@
+//go:build linux
+
+package testbed
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+const (
+	// RelayIP is where hosts reach whatever listens on 0.0.0.0 in the tests' own namespace.
+	RelayIP = "192.0.2.1"
+	// RelayName resolves on every host to an address where nothing listens, and then to RelayIP.
+	RelayName = "relay.test"
+)
+
+var hostCount atomic.Int32
+
+// A Host is a player's machine, alone on its LAN. It can reach the relays and nothing else.
+type Host struct {
+	Name string
+	IP   string // of its one real adapter
+	Dir  string // where its commands run
+
+	holder *exec.Cmd // keeps the namespaces alive
+}
+
+// NewHost makes a host that lasts until the test ends.
+func NewHost(t testing.TB, name string) *Host {
+	t.Helper()
+	n := hostCount.Add(1)
+	lan, veth := fmt.Sprintf("172.%d.%d", 16+n/256, n%256), fmt.Sprintf("host%d", n)
+	h := &Host{Name: name, IP: lan + ".2", Dir: t.TempDir(), holder: exec.Command("sleep", "infinity")}
+	h.holder.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:   syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS,
+		Unshareflags: syscall.CLONE_NEWNS,
+		Pdeathsig:    syscall.SIGKILL,
+	}
+	must(t, h.holder.Start())
+	t.Cleanup(func() {
+		_ = h.holder.Process.Kill()
+		_ = h.holder.Wait()
+	})
+
+	must(t, run(exec.Command("ip", "-batch", "-"),
+		fmt.Sprintf("link add %s type veth peer name eth0 netns %d", veth, h.holder.Process.Pid),
+		"address add "+lan+".1/24 dev "+veth,
+		"link set "+veth+" up"))
+	must(t, run(h.Command("ip", "-batch", "-"),
+		"link set lo up",
+		"address add "+h.IP+"/24 broadcast + dev eth0",
+		"link set eth0 up",
+		"route add "+RelayIP+" via "+lan+".1",
+		"route add 255.255.255.255 dev eth0"))
+
+	hosts := filepath.Join(h.Dir, "hosts")
+	names := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n127.0.0.9 %s\n%s %[3]s\n", h.IP, name, RelayName, RelayIP)
+	must(t, os.WriteFile(hosts, []byte(names), 0o600))
+	must(t, run(h.Command("mount", "--bind", hosts, "/etc/hosts")))
+	must(t, run(h.Command("hostname", name)))
+	return h
+}
+
+// Command prepares a Linux command that runs on the host.
+func (h *Host) Command(name string, args ...string) *exec.Cmd {
+	enter := []string{"--target", strconv.Itoa(h.holder.Process.Pid), "--net", "--uts", "--mount", "env", "--chdir", h.Dir, name}
+	cmd := exec.Command("nsenter", append(enter, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+// BlockUDP makes the host's firewall drop all UDP from the relays, from now on.
+func (h *Host) BlockUDP(t testing.TB) {
+	t.Helper()
+	must(t, run(h.Command("nft", "-f", "-"),
+		"add table ip firewall",
+		"add chain ip firewall input { type filter hook input priority 0; }",
+		"add rule ip firewall input ip saddr "+RelayIP+" ip protocol udp drop"))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
