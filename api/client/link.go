@@ -56,11 +56,12 @@ func (l *link) serve(ctx context.Context) error {
 	if l.dialUDP != nil {
 		workers.Go(func() { l.mindUDP(ctx) })
 	}
-	return l.fail(l.readFrames())
+	l.fail(l.readFrames())
+	return l.lost
 }
 
-// fail ends the link and resets its streams. The first cause stands, and is returned.
-func (l *link) fail(cause error) error {
+// fail ends the link and resets its streams. The first cause stands, and never changes.
+func (l *link) fail(cause error) {
 	defer l.conn.Close()
 	l.client.mu.Lock()
 	defer l.client.mu.Unlock()
@@ -72,7 +73,6 @@ func (l *link) fail(cause error) error {
 			s.dropLocked(errRelayLost)
 		}
 	}
-	return l.lost
 }
 
 // leaveLocked lets the outbox drain and end in a Leave, at which the relay hangs up. Were we to hang up first,
