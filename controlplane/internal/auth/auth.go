@@ -1,0 +1,53 @@
+// Package auth decides who may join which network, and signs the tickets that say so.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+)
+
+// Grant is what a client may join as.
+type Grant struct {
+	Network string
+	Player  string
+	// Subject and TicketID are empty for a player who came without a ticket.
+	Subject  string
+	TicketID string
+	// Expired limits the client to the address that is held for its ticket.
+	Expired bool
+}
+
+// Authenticator judges a Hello, and may override its network and player.
+// A wire.Reject as the error is final for the client; after any other error it tries again.
+type Authenticator interface {
+	Authenticate(ctx context.Context, hello wire.Hello) (Grant, error)
+}
+
+// Secret admits those whose ticket field holds the shared secret, under the names that they sent.
+// An empty secret thus admits everyone who has no ticket.
+type Secret struct {
+	Secret string
+	// Otherwise judges all other Hellos.
+	Otherwise Authenticator
+}
+
+// Authenticate implements Authenticator.
+func (s Secret) Authenticate(ctx context.Context, hello wire.Hello) (Grant, error) {
+	if SameSecret(hello.Ticket, s.Secret) {
+		return Grant{Network: hello.Network, Player: hello.Player}, nil
+	}
+	return s.Otherwise.Authenticate(ctx, hello)
+}
+
+// SameSecret compares in a time that gives away neither the content of a secret nor its length.
+func SameSecret(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
+}
+
+func unauthorized(message string) error {
+	return wire.Reject{Code: wire.RejectUnauthorized, Message: message}
+}

@@ -1,0 +1,229 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// loadTimeout allows for reading a large cluster's seats in one answer.
+const loadTimeout = 30 * time.Second
+
+// mirror is etcd's data as of one revision.
+type mirror struct {
+	log *slog.Logger
+
+	mu       sync.Mutex
+	revision int64
+	keyring  keyring
+	networks map[NetworkID]seating
+	relays   map[RelayID]*relayState
+	feeds    map[*Feed]struct{}
+}
+
+// relayState exists while etcd has any trace of a relay.
+type relayState struct {
+	recorded, leased bool
+	members          map[NetworkID]int
+}
+
+func newMirror(log *slog.Logger) *mirror {
+	return &mirror{log: log, feeds: map[*Feed]struct{}{}}
+}
+
+// load replaces all that the mirror holds.
+func (m *mirror) load(ctx context.Context, etcd *clientv3.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	resp, err := etcd.Get(ctx, root, clientv3.WithPrefix())
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.networks, m.relays = map[NetworkID]seating{}, map[RelayID]*relayState{}
+	for _, kv := range resp.Kvs {
+		m.applyLocked(kv)
+	}
+	m.revision = resp.Header.Revision
+	for f := range m.feeds {
+		f.markAllLocked()
+	}
+	if err := m.keyring.validate(); err != nil {
+		return fmt.Errorf("%s: %w", keyringKey, err)
+	}
+	return nil
+}
+
+// follow applies changes until ctx ends. When the watch fails, as it does after a compaction or on a
+// member that has lost its leader, it loads everything again.
+func (m *mirror) follow(ctx context.Context, etcd *clientv3.Client) {
+	for {
+		err := m.watch(ctx, etcd)
+		for err != nil {
+			if !pause(ctx, retryPause) {
+				return
+			}
+			m.log.Warn("reading etcd's data again", "cause", err)
+			err = m.load(ctx, etcd)
+		}
+	}
+}
+
+// watch returns the reason why it stopped.
+func (m *mirror) watch(ctx context.Context, etcd *clientv3.Client) error {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for resp := range etcd.Watch(ctx, root, clientv3.WithPrefix(), clientv3.WithRev(m.currentRevision()+1)) {
+		if err := resp.Err(); err != nil {
+			return err
+		}
+		m.mu.Lock()
+		for _, event := range resp.Events {
+			m.applyLocked(event.Kv)
+			m.revision = event.Kv.ModRevision
+		}
+		m.mu.Unlock()
+	}
+	return context.Canceled
+}
+
+// applyLocked ignores keys that it does not know, as a newer replica may write them.
+func (m *mirror) applyLocked(kv *mvccpb.KeyValue) {
+	var err error
+	switch key := string(kv.Key); {
+	case strings.HasPrefix(key, seatPrefix):
+		err = m.applySeatLocked(kv)
+	case strings.HasPrefix(key, relayPrefix):
+		err = m.applyRelayLocked(key[len(relayPrefix):], func(s *relayState) { s.recorded = !deleted(kv) })
+	case strings.HasPrefix(key, leasePrefix):
+		err = m.applyRelayLocked(key[len(leasePrefix):], func(s *relayState) { s.leased = !deleted(kv) })
+	case key == keyringKey:
+		err = m.applyKeyringLocked(kv)
+	}
+	if err != nil {
+		m.log.Error("ignoring an unreadable entry in etcd", "key", string(kv.Key), "error", err)
+	}
+}
+
+func (m *mirror) applyKeyringLocked(kv *mvccpb.KeyValue) error {
+	var k keyring
+	if err := parseValue(kv, &k); err != nil {
+		return err
+	}
+	if err := k.validate(); err != nil {
+		return err
+	}
+	m.keyring = k
+	return nil
+}
+
+func (m *mirror) applySeatLocked(kv *mvccpb.KeyValue) error {
+	s, err := parseSeat(kv)
+	if err != nil {
+		return err
+	}
+	seats := m.networks[s.NetworkID]
+	if seats == nil {
+		seats = seating{}
+		m.networks[s.NetworkID] = seats
+	}
+	old := seats[s.Address]
+	if seats[s.Address] = s; deleted(kv) {
+		if delete(seats, s.Address); len(seats) == 0 {
+			delete(m.networks, s.NetworkID)
+		}
+	}
+	m.countLocked(old, -1)
+	m.countLocked(s, +1)
+	if old.Live() || s.Live() {
+		for f := range m.feeds {
+			f.changedLocked(s.NetworkID)
+		}
+	}
+	return nil
+}
+
+// countLocked keeps track of the networks in which each relay has members.
+func (m *mirror) countLocked(s Seat, delta int) {
+	if !s.Live() {
+		return
+	}
+	m.changeRelayLocked(s.Relay, func(state *relayState) {
+		if state.members[s.NetworkID] += delta; state.members[s.NetworkID] == 0 {
+			delete(state.members, s.NetworkID)
+		}
+	})
+}
+
+func (m *mirror) applyRelayLocked(name string, change func(*relayState)) error {
+	var id RelayID
+	if err := id.UnmarshalText([]byte(name)); err != nil {
+		return err
+	}
+	m.changeRelayLocked(id, change)
+	return nil
+}
+
+func (m *mirror) changeRelayLocked(id RelayID, change func(*relayState)) {
+	state := m.relays[id]
+	if state == nil {
+		state = &relayState{members: map[NetworkID]int{}}
+		m.relays[id] = state
+	}
+	if change(state); !state.recorded && !state.leased && len(state.members) == 0 {
+		delete(m.relays, id)
+	}
+}
+
+// homesLocked counts a relay's members by network.
+func (m *mirror) homesLocked(id RelayID) map[NetworkID]int {
+	if state := m.relays[id]; state != nil {
+		return state.members
+	}
+	return nil
+}
+
+func (m *mirror) currentRevision() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.revision
+}
+
+func (m *mirror) currentKeyring() keyring {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.keyring
+}
+
+func (m *mirror) seatsWhere(match func(Seat) bool) []Seat {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var found []Seat
+	for _, seats := range m.networks {
+		for _, s := range seats {
+			if match(s) {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
+func (m *mirror) absentRelays() []RelayID {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var found []RelayID
+	for id, state := range m.relays {
+		if !state.leased {
+			found = append(found, id)
+		}
+	}
+	return found
+}

@@ -1,0 +1,98 @@
+package registry
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+)
+
+// seating is the seats of one network.
+type seating map[wire.Addr]Seat
+
+// Claim is a player's request for a seat.
+type Claim struct {
+	// Seat is the member to be. Its Address is the one asked for, or zero.
+	Seat
+	// ReclaimOnly is for an expired ticket, which gets the address that waits for it or none.
+	ReclaimOnly bool
+}
+
+// owns reports whether s is, or was, the seat of the claim's player.
+func (c Claim) owns(s Seat) bool {
+	return s.Owner == c.Owner && (!c.ReclaimOnly || s.TicketID == c.TicketID)
+}
+
+// place chooses an address for the claim, or refuses it with a wire.Reject.
+func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
+	var members, withTicket int
+	var own, oldest Seat // of the seats that are held; their Address is zero if there is none
+	for _, s := range seats {
+		switch {
+		case s.Live():
+			members++
+			if c.TicketID != "" && s.TicketID == c.TicketID {
+				withTicket++
+			}
+		case r.usable(s.Address) && !r.lapsed(s, now):
+			if c.owns(s) && s.Since.After(own.Since) {
+				own = s
+			}
+			if oldest.Address == 0 || s.Since.Before(oldest.Since) {
+				oldest = s
+			}
+		}
+	}
+	switch {
+	case c.ReclaimOnly && own.Address == 0:
+		return 0, wire.Reject{Code: wire.RejectUnauthorized, Message: "the ticket has expired"}
+	case withTicket >= r.MaxTicketMembers:
+		return 0, wire.Reject{
+			Code: wire.RejectUnauthorized, Message: fmt.Sprintf("the ticket is already in use by %d players", withTicket),
+		}
+	case members >= r.MaxMembers:
+		return 0, wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("the network is full, with %d members", members)}
+	}
+
+	free := func(a wire.Addr) bool {
+		s, taken := seats[a]
+		return r.usable(a) && (!taken || r.lapsed(s, now))
+	}
+	if free(c.Address) {
+		if !c.ReclaimOnly {
+			return c.Address, nil
+		}
+	} else if s := seats[c.Address]; r.usable(c.Address) && !s.Live() && c.owns(s) {
+		return c.Address, nil
+	}
+	if own.Address != 0 {
+		return own.Address, nil
+	}
+	for a, last := r.bounds(); a < last; a++ {
+		if free(a) {
+			return a, nil
+		}
+	}
+	if oldest.Address != 0 {
+		return oldest.Address, nil
+	}
+	return 0, wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("every address of %v is in use", r.Subnet)}
+}
+
+// lapsed reports whether s is a held seat that has waited long enough.
+func (r Rules) lapsed(s Seat, now time.Time) bool {
+	return !s.Live() && now.Sub(s.Since) >= r.Hold
+}
+
+// usable leaves out, whatever the netmask, the addresses that end in .0 or .255: old games take them for special.
+func (r Rules) usable(a wire.Addr) bool {
+	network, broadcast := r.bounds()
+	return network < a && a < broadcast && byte(a) != 0 && byte(a) != 255
+}
+
+func (r Rules) bounds() (network, broadcast wire.Addr) {
+	network = wire.AddrFrom(r.Subnet.Addr())
+	return network, network | ^r.netmask()
+}
+
+func (r Rules) netmask() wire.Addr { return wire.Broadcast << (32 - r.Subnet.Bits()) }

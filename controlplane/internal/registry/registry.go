@@ -1,0 +1,109 @@
+// Package registry keeps in etcd who has which address, which relays are alive, and the cluster's keys.
+//
+// Every change is a transaction that compares what it read, so replicas need no leader. Each replica
+// also mirrors the data in memory, from one watch, and serves rosters from there.
+package registry
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// etcdTimeout ends a call to an etcd that is down, which the client would otherwise wait out.
+	etcdTimeout = 5 * time.Second
+	// retryPause keeps a failing etcd from being called in a tight loop.
+	retryPause = 500 * time.Millisecond
+)
+
+// Rules are the settings that all replicas should agree on.
+type Rules struct {
+	Subnet           netip.Prefix
+	MaxMembers       int           // per network
+	MaxTicketMembers int           // live members per ticket
+	Hold             time.Duration // how long an address waits for its player
+	RelayGrace       time.Duration // how long an absent relay keeps its members
+}
+
+// Registry is one replica's handle on the cluster's state.
+type Registry struct {
+	etcd   *clientv3.Client
+	rules  Rules
+	log    *slog.Logger
+	mirror *mirror
+
+	// joining spares etcd the conflicts among this replica's own joins. Networks share a lock by the
+	// first byte of their id. Correctness does not rest on it.
+	joining [256]sync.Mutex
+}
+
+// Open sets etcd up if this is the cluster's first start, and loads the mirror.
+func Open(ctx context.Context, etcd *clientv3.Client, rules Rules, log *slog.Logger) (*Registry, error) {
+	r := &Registry{etcd: etcd, rules: rules, log: log, mirror: newMirror(log)}
+	if err := r.initialize(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.mirror.load(ctx, etcd); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Run keeps the mirror current and clears out what has run out, until ctx ends.
+func (r *Registry) Run(ctx context.Context) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { r.mirror.follow(ctx, r.etcd); return nil })
+	g.Go(func() error { return r.sweep(ctx) })
+	return g.Wait()
+}
+
+func (r *Registry) initialize(ctx context.Context) error {
+	resp, err := r.etcd.Txn(ctx).
+		If(absent(schemaKey)).
+		Then(clientv3.OpPut(schemaKey, schemaVersion), put(keyringKey, newKeyring())).
+		Else(clientv3.OpGet(schemaKey)).
+		Commit()
+	if err != nil || resp.Succeeded {
+		return err
+	}
+	if found := string(resp.Responses[0].GetResponseRange().Kvs[0].Value); found != schemaVersion {
+		return fmt.Errorf("its data has schema version %q, and this release reads version %s: use a newer release",
+			found, schemaVersion)
+	}
+	return nil
+}
+
+// commit runs one transaction, and gives up on it after etcdTimeout.
+func (r *Registry) commit(ctx context.Context, when []clientv3.Cmp, then ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	return r.etcd.Txn(ctx).If(when...).Then(then...).Commit()
+}
+
+// get is a linearizable read that gives up after etcdTimeout.
+func (r *Registry) get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	return r.etcd.Get(ctx, key, opts...)
+}
+
+func absent(key string) clientv3.Cmp {
+	return clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+}
+
+// pause waits for d, and reports whether ctx is still live.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,81 @@
+package registry
+
+import (
+	"context"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// leaseTTL is how soon a relay counts as absent once no replica vouches for it.
+const leaseTTL = 5 * time.Second
+
+// Lease says that a relay is alive. Nothing else hangs on it.
+type Lease struct {
+	registry *Registry
+	relay    RelayID
+	record   Relay
+	id       clientv3.LeaseID
+}
+
+// Register records a relay as alive. It stays so for as long as somebody calls Keep.
+func (r *Registry) Register(ctx context.Context, relay RelayID, record Relay) (*Lease, error) {
+	l := &Lease{registry: r, relay: relay, record: record}
+	return l, l.grant(ctx)
+}
+
+func (l *Lease) grant(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	lease, err := l.registry.etcd.Grant(ctx, int64(leaseTTL.Seconds()))
+	if err != nil {
+		return err
+	}
+	l.id = lease.ID
+	_, err = l.registry.commit(ctx, nil,
+		put(relayPrefix+l.relay.String(), l.record),
+		clientv3.OpPut(leasePrefix+l.relay.String(), "", clientv3.WithLease(l.id)))
+	return err
+}
+
+// Keep renews the lease, and replaces it whenever etcd has lost it, until ctx ends. The lease is then
+// left to run out, as the relay may only be moving to another replica.
+func (l *Lease) Keep(ctx context.Context) {
+	for {
+		if renewals, err := l.registry.etcd.KeepAlive(ctx, l.id); err == nil {
+			for range renewals { //nolint:revive // all that matters is when they stop
+			}
+		}
+		for {
+			if !pause(ctx, retryPause) {
+				return
+			}
+			if l.grant(ctx) == nil {
+				break
+			}
+		}
+	}
+}
+
+// Relay returns a relay's record, or false for a relay that has been forgotten.
+func (r *Registry) Relay(ctx context.Context, id RelayID) (Relay, bool, error) {
+	resp, err := r.get(ctx, relayPrefix+id.String())
+	if err != nil || len(resp.Kvs) == 0 {
+		return Relay{}, false, err
+	}
+	var record Relay
+	err = parseValue(resp.Kvs[0], &record)
+	return record, true, err
+}
+
+// Forget releases the members of a relay that is known to have stopped, and deletes its record.
+func (r *Registry) Forget(ctx context.Context, id RelayID) error { return r.forget(ctx, id, nil) }
+
+func (r *Registry) forget(ctx context.Context, id RelayID, when []clientv3.Cmp) error {
+	members := r.mirror.seatsWhere(func(s Seat) bool { return s.Relay == id })
+	if err := r.release(ctx, when, members); err != nil {
+		return err
+	}
+	_, err := r.commit(ctx, when, clientv3.OpDelete(relayPrefix+id.String()), clientv3.OpDelete(leasePrefix+id.String()))
+	return err
+}

@@ -1,0 +1,128 @@
+package registry
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+)
+
+// The layout in etcd. Values are JSON. A change that an older release would misread needs a new
+// schemaVersion and a migration in initialize.
+const (
+	schemaVersion = "1"
+
+	root        = "/lanyard/"
+	schemaKey   = root + "schema"  // schemaVersion
+	keyringKey  = root + "keyring" // keyring
+	seatPrefix  = root + "seats/"  // + network id + "/" + address: Seat
+	relayPrefix = root + "relays/" // + relay id: Relay
+	leasePrefix = root + "leases/" // + relay id: empty, and gone with its lease
+)
+
+// NetworkID stands for a network's name wherever users' text must not appear.
+type NetworkID [16]byte
+
+// NetworkIDOf gives names that differ only in letter case the same id.
+func NetworkIDOf(name string) NetworkID {
+	sum := sha256.Sum256([]byte(strings.ToUpper(name)))
+	return NetworkID(sum[:])
+}
+
+func (id NetworkID) String() string { return hex.EncodeToString(id[:]) }
+
+// RelayID names one run of one relay. It is never zero.
+type RelayID uint64
+
+func (id RelayID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
+
+// MarshalText keeps the id out of JSON's numbers, which other tools would round.
+func (id RelayID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (id *RelayID) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 16, 64)
+	*id = RelayID(n)
+	return err
+}
+
+// Relay is a relay's record. It outlives the lease, so that a relay can still be asked about its members.
+type Relay struct {
+	ServiceAddress string `json:"serviceAddress"`
+}
+
+// Seat is one address in one network: either a live member's, or held for a player who left.
+type Seat struct {
+	NetworkID NetworkID `json:"-"`
+	Address   wire.Addr `json:"-"`
+	// Revision is etcd's revision of the seat's last write. A live seat is written once, by its join,
+	// so this is also the member's id: unique, rising, and free of any counter.
+	Revision int64 `json:"-"`
+
+	Network  string    `json:"network"`
+	Netmask  wire.Addr `json:"netmask"`
+	Owner    string    `json:"owner"` // a digest by which the player is known again
+	Name     string    `json:"name,omitempty"`
+	Subject  string    `json:"subject,omitempty"`
+	TicketID string    `json:"ticketId,omitempty"`
+	// Since is when the member joined, or when it left.
+	Since time.Time `json:"since"`
+	// Relay and Connection are zero in a held seat.
+	Relay      RelayID `json:"relay,omitzero"`
+	Connection uint64  `json:"connection,omitzero"`
+}
+
+// Live reports whether the seat has a member.
+func (s Seat) Live() bool { return s.Relay != 0 }
+
+func (s Seat) key() string { return networkPrefix(s.NetworkID) + s.Address.String() }
+
+// unchanged holds while nobody has written to the seat since it was read.
+func (s Seat) unchanged() clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(s.key()), "=", s.Revision)
+}
+
+func networkPrefix(id NetworkID) string { return seatPrefix + id.String() + "/" }
+
+// parseSeat reads a seat's key, and its value unless the entry is a deletion.
+func parseSeat(kv *mvccpb.KeyValue) (Seat, error) {
+	s := Seat{Revision: kv.ModRevision}
+	network, address, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), seatPrefix), "/")
+	id, idErr := hex.DecodeString(network)
+	ip, ipErr := netip.ParseAddr(address)
+	if idErr != nil || len(id) != len(s.NetworkID) || ipErr != nil {
+		return s, fmt.Errorf("etcd key %q does not name a network and an address", kv.Key)
+	}
+	s.NetworkID, s.Address = NetworkID(id), wire.AddrFrom(ip)
+	return s, parseValue(kv, &s)
+}
+
+// parseValue leaves v alone if the entry is a deletion.
+func parseValue(kv *mvccpb.KeyValue, v any) error {
+	if deleted(kv) {
+		return nil
+	}
+	if err := json.Unmarshal(kv.Value, v); err != nil {
+		return fmt.Errorf("value of etcd key %q: %w", kv.Key, err)
+	}
+	return nil
+}
+
+func deleted(kv *mvccpb.KeyValue) bool { return kv.Version == 0 }
+
+func put(key string, v any) clientv3.Op {
+	value, err := json.Marshal(v)
+	if err != nil {
+		panic(err) // the stored types are plain structs
+	}
+	return clientv3.OpPut(key, string(value))
+}

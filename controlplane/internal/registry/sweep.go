@@ -1,0 +1,59 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// sweepEvery is the step in which an absent relay's grace is counted.
+const sweepEvery = time.Second
+
+// sweep releases the members of absent relays and deletes lapsed holds. Every replica does so.
+//
+// Grace is counted in rounds in which etcd answered, not by the clock, and starts again after one in
+// which it did not: a relay cannot be blamed for being absent while nobody could have registered it.
+func (r *Registry) sweep(ctx context.Context) error {
+	absence := map[RelayID]time.Duration{}
+	for pause(ctx, sweepEvery) {
+		seen := r.mirror.currentRevision()
+		resp, err := r.get(ctx, schemaKey)
+		if err == nil && resp.Header.Revision < seen {
+			return fmt.Errorf("etcd went back from revision %d to %d, so it was wiped or restored; start again to use it as it is now",
+				seen, resp.Header.Revision)
+		}
+		if err == nil {
+			absence, err = r.sweepRelays(ctx, absence)
+		}
+		if err == nil {
+			err = r.sweepHolds(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			r.log.Warn("etcd is not answering; nobody can join, and those who have keep playing", "error", err)
+			clear(absence)
+		}
+	}
+	return nil
+}
+
+func (r *Registry) sweepRelays(ctx context.Context, before map[RelayID]time.Duration) (map[RelayID]time.Duration, error) {
+	absence := map[RelayID]time.Duration{}
+	for _, id := range r.mirror.absentRelays() {
+		if absence[id] = before[id] + sweepEvery; absence[id] <= r.rules.RelayGrace {
+			continue
+		}
+		r.log.Warn("releasing the members of an absent relay", "relay", id)
+		if err := r.forget(ctx, id, []clientv3.Cmp{absent(leasePrefix + id.String())}); err != nil {
+			return nil, err
+		}
+	}
+	return absence, nil
+}
+
+func (r *Registry) sweepHolds(ctx context.Context) error {
+	now := time.Now()
+	lapsed := r.mirror.seatsWhere(func(s Seat) bool { return r.rules.lapsed(s, now) })
+	return r.changeEach(ctx, nil, lapsed, func(s Seat) clientv3.Op { return clientv3.OpDelete(s.key()) })
+}

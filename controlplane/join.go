@@ -1,0 +1,128 @@
+package controlplane
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/controlplane/internal/auth"
+	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// probeTimeout is the 2 s for which a relay waits for a Pong, and time for the call itself.
+const probeTimeout = 2500 * time.Millisecond
+
+// controlService is what relays call.
+type controlService struct {
+	clusterv1.UnimplementedControlServiceServer
+	*Server
+}
+
+func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*clusterv1.JoinResponse, error) {
+	if req.Relay == 0 {
+		return nil, invalid("relay", "is required")
+	}
+	roster, err := s.join(ctx, req)
+	if reject, ok := errors.AsType[wire.Reject](err); ok {
+		refusal := &clusterv1.Refusal{Code: uint32(reject.Code), Message: reject.Message}
+		return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Refusal{Refusal: refusal}}, nil
+	}
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	newest := len(roster.Members) - 1
+	admission := &clusterv1.Admission{Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: roster.Members[newest].Network}
+	admission.Member = admission.Roster.Members[newest]
+	return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Admission{Admission: admission}}, nil
+}
+
+func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Roster, error) {
+	hello := wire.Hello{
+		Network: string(req.Network), Ticket: string(req.Ticket), Player: string(req.Player), Address: wire.Addr(req.Address),
+	}
+	grant, err := s.auth.Authenticate(ctx, hello)
+	if err != nil {
+		return registry.Roster{}, err
+	}
+	if len(grant.Network) > s.cfg.maxNetworkName {
+		return registry.Roster{}, wire.Reject{
+			Code:    wire.RejectBadRequest,
+			Message: fmt.Sprintf("the network's name has %d bytes, and the limit is %d", len(grant.Network), s.cfg.maxNetworkName),
+		}
+	}
+	return s.registry.Join(ctx, registry.Claim{
+		Seat: registry.Seat{
+			Network: string([]rune(grant.Network)), // with bad UTF-8 replaced
+			Address: hello.Address, Owner: owner(grant), Name: s.cleanName(grant.Player),
+			Subject: grant.Subject, TicketID: grant.TicketID, Relay: registry.RelayID(req.Relay), Connection: req.Connection,
+		},
+		ReclaimOnly: grant.Expired,
+	}, s.alive)
+}
+
+// owner is how a player is known again: by the ticket's subject, or else by the name as it was sent.
+// The prefixes keep a player without a ticket from passing for one who has one.
+func owner(g auth.Grant) string {
+	identity := "name:" + g.Player
+	if g.Subject != "" {
+		identity = "subject:" + g.Subject
+	}
+	sum := sha256.Sum256([]byte(identity))
+	return hex.EncodeToString(sum[:16])
+}
+
+func (s *Server) cleanName(name string) string {
+	runes := []rune(strings.TrimSpace(name)) // which also replaces bad UTF-8
+	return string(runes[:min(len(runes), s.cfg.maxPlayerName)])
+}
+
+// alive asks a member's relay whether its client still answers. A relay that cannot be reached has no
+// live members: if it comes back, the roster tells it to close them.
+func (s *Server) alive(ctx context.Context, member registry.Seat) bool {
+	relay, known, err := s.registry.Relay(ctx, member.Relay)
+	if err != nil || !known {
+		return err != nil // a fault of etcd's is no proof of death
+	}
+	conn, err := s.links.DialRelay(relay.ServiceAddress)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	resp, err := clusterv1.NewRelayServiceClient(conn).Probe(ctx,
+		&clusterv1.ProbeRequest{Relay: uint64(member.Relay), Connection: member.Connection})
+	if err != nil {
+		s.log.Warn("taking a member for dead, as its relay cannot be asked", "relay", member.Relay, "error", err)
+	}
+	return resp.GetAlive()
+}
+
+func (s controlService) Leave(ctx context.Context, req *clusterv1.LeaveRequest) (*clusterv1.LeaveResponse, error) {
+	network, err := networkID("network", req.Network)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.registry.Leave(ctx, network, wire.Addr(req.Address), int64(req.Member)); err != nil {
+		return nil, unavailable(err)
+	}
+	return new(clusterv1.LeaveResponse), nil
+}
+
+func networkID(field string, b []byte) (id registry.NetworkID, _ error) {
+	if len(b) != len(id) {
+		return id, invalid(field, "has %d bytes, and an id has %d", len(b), len(id))
+	}
+	return registry.NetworkID(b), nil
+}
+
+func unavailable(err error) error { return status.Error(codes.Unavailable, err.Error()) }

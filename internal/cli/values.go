@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// value is a flag that checks what it is given, so that the error names the flag.
+type value[T any] struct {
+	target *T
+	kind   string
+	parse  func(string) (T, error)
+}
+
+func (v value[T]) Type() string   { return v.kind }
+func (v value[T]) String() string { return fmt.Sprint(*v.target) }
+
+func (v value[T]) Set(text string) error {
+	parsed, err := v.parse(text)
+	if err == nil {
+		*v.target = parsed
+	}
+	return err
+}
+
+// Value returns a flag value that stores what parse returns in target, which it first sets to initial.
+func Value[T any](target *T, initial T, kind string, parse func(string) (T, error)) pflag.Value {
+	*target = initial
+	return value[T]{target, kind, parse}
+}
+
+// Int is a whole number within bounds.
+func Int[T int | uint16 | uint32](target *T, initial, least, most T) pflag.Value {
+	return Value(target, initial, "int", func(text string) (T, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < int64(least) || n > int64(most) {
+			return 0, fmt.Errorf("want a whole number from %d to %d", least, most)
+		}
+		return T(n), nil
+	})
+}
+
+// Port is a port number, or zero.
+func Port(target *uint16, initial uint16) pflag.Value { return Int(target, initial, 0, 65535) }
+
+// Duration is a time with its unit, or a plain number of seconds.
+func Duration(target *time.Duration, initial, least time.Duration) pflag.Value {
+	return Value(target, initial, "duration", func(text string) (time.Duration, error) {
+		d, err := time.ParseDuration(text)
+		if err != nil {
+			d, err = time.ParseDuration(text + "s")
+		}
+		if err != nil || d < least {
+			return 0, fmt.Errorf("want a time such as 30s or 10m, of at least %v", least)
+		}
+		return d, nil
+	})
+}
+
+// HostPort is an address to listen on or to connect to.
+func HostPort(target *string, initial string) pflag.Value {
+	return Value(target, initial, "host:port", func(text string) (string, error) { return text, CheckHostPort(text) })
+}
+
+// CheckHostPort reports whether address has a port, and a valid one.
+func CheckHostPort(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return errors.New("want HOST:PORT")
+	}
+	return nil
+}
+
+// StartupFlag adds the flag for how long a program waits for the services that it depends on.
+func StartupFlag(flags *pflag.FlagSet) *time.Duration {
+	timeout := new(time.Duration)
+	flags.Var(Duration(timeout, 10*time.Second, time.Millisecond), "startup-timeout", "how long to wait for other services at the start")
+	return timeout
+}
+
+// Listen opens the TCP port that a flag names.
+func Listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %s (--%s): %w", address, flag, errors.Unwrap(err))
+	}
+	return listener, nil
+}
