@@ -33,7 +33,8 @@ func NewFrameReader(r io.Reader) *FrameReader {
 }
 
 // Next returns the next frame, whose type and body may take up to limit bytes. The body is valid until the
-// next call. The error is io.EOF only between frames. After any error the reader is of no more use.
+// next call. The error is io.EOF only between frames, and ErrFrameTooLarge comes with the frame's type.
+// After any error the reader is of no more use.
 func (r *FrameReader) Next(limit int) (Type, []byte, error) {
 	if r.large != nil {
 		largeFrames.Put(r.large)
@@ -51,7 +52,11 @@ func (r *FrameReader) Next(limit int) (Type, []byte, error) {
 		return 0, nil, ErrEmptyFrame
 	}
 	if size > limit {
-		return 0, nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrFrameTooLarge, size, limit)
+		kind, err := r.read(1)
+		if err != nil {
+			return 0, nil, err
+		}
+		return Type(kind[0]), nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrFrameTooLarge, size, limit)
 	}
 	frame, err := r.read(size)
 	if err != nil {

@@ -1,0 +1,99 @@
+package dataplane
+
+import (
+	"errors"
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
+	"github.com/lanyard-relay/lanyard/internal/cli"
+)
+
+// Config is a relay's settings.
+type Config struct {
+	flags *pflag.FlagSet
+
+	bind          netip.Addr
+	port          uint16
+	udpPort       uint16
+	publicUDPPort uint16
+	noUDP         bool
+
+	maxPlayers    int
+	maxHandshakes int
+	maxHello      int
+	helloTimeout  time.Duration
+	clientTimeout time.Duration
+	datagrams     lan.Limits
+	streams       tunnel.Limits
+}
+
+// NewConfig returns the default settings, and adds the flags that change them.
+func NewConfig(flags *pflag.FlagSet) *Config {
+	const most = math.MaxInt32
+	c := &Config{flags: flags}
+	flags.Var(cli.Value(&c.bind, netip.IPv4Unspecified(), "ip", parseBind), "bind", "address to take players on; :: for IPv6 as well")
+	flags.Var(cli.Port(&c.port, wire.DefaultPort), "port", "TCP port for players; 0 picks a free one")
+	flags.Var(cli.Port(&c.udpPort, 0), "udp-port", "UDP port for players, if not the same as --port; 0 picks a free one")
+	flags.Var(cli.Port(&c.publicUDPPort, 0), "public-udp-port", "UDP port to tell players, if a balancer or NAT changes it")
+	flags.BoolVar(&c.noUDP, "no-udp", false, "carry datagrams over TCP only")
+
+	flags.Var(cli.Int(&c.maxPlayers, 20_000, 1, most), "max-players", "players per relay")
+	flags.Var(cli.Int(&c.maxHandshakes, 4096, 1, most), "max-handshakes", "connections per relay that are not yet welcomed")
+	flags.Var(cli.Int(&c.maxHello, 4096, 12, tlsLookalike-1), "max-hello-size", "bytes in a Hello")
+	flags.Var(cli.Duration(&c.helloTimeout, 10*time.Second, time.Millisecond), "hello-timeout", "how long a Hello may take to arrive")
+	flags.Var(cli.Duration(&c.clientTimeout, 45*time.Second, time.Millisecond), "client-timeout", "silence after which a client is dropped")
+
+	flags.Var(cli.Int(&c.datagrams.Payload, 60_000, 0, lan.MaxPayload), "max-datagram-size", "bytes in a datagram's payload")
+	flags.Var(cli.Int(&c.datagrams.PacketRate, 10_000, 0, most), "client-packet-rate",
+		"datagrams a second from a client; 0 lifts this limit and the two other rates")
+	flags.Var(cli.Int(&c.datagrams.BroadcastRate, 2000, 0, most), "client-broadcast-rate", "broadcasts a second from a client; 0 for no limit")
+	flags.Var(cli.Int(&c.datagrams.ByteRate, 16<<20, 0, most), "client-byte-rate",
+		"datagram bytes a second from a client, counted for each reader; 0 for no limit")
+
+	flags.Var(cli.Int(&c.streams.Streams, 256, 1, 1<<16), "max-streams", "streams per client")
+	flags.Var(cli.Int(&c.streams.Buffer, 16<<20, 1, most), "client-stream-buffer", "stream bytes taken from a client ahead of its readers")
+	flags.Var(cli.Duration(&c.streams.Stall, 20*time.Second, time.Second), "stream-stall-timeout",
+		"how long a stream may hold its sender up without progress")
+	return c
+}
+
+// tlsLookalike is the length that the first two bytes of a TLS handshake spell. Hellos stay below it,
+// so that the two can share a port.
+const tlsLookalike = 0x1603
+
+func parseBind(text string) (netip.Addr, error) {
+	ip, err := netip.ParseAddr(text)
+	if err != nil {
+		return ip, errors.New("want an IP address, such as 0.0.0.0 or 127.0.0.1")
+	}
+	return ip.Unmap(), nil
+}
+
+// Nth returns the settings for one of several relays in a process, counting from 0:
+// each port that is given is raised by n.
+func (c *Config) Nth(n int) (*Config, error) {
+	nth := *c
+	for _, port := range []*uint16{&nth.port, &nth.udpPort, &nth.publicUDPPort} {
+		if *port == 0 {
+			continue
+		}
+		if int(*port)+n > math.MaxUint16 {
+			return nil, errors.New("the relays' ports would go past 65535")
+		}
+		*port += uint16(n)
+	}
+	return &nth, nil
+}
+
+func (c *Config) datagramLimits() lan.Limits {
+	if c.datagrams.PacketRate == 0 {
+		return lan.Limits{Payload: c.datagrams.Payload}
+	}
+	return c.datagrams
+}

@@ -1,0 +1,90 @@
+package dataplane
+
+import (
+	"context"
+	"sync"
+
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/session"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// connections is the clients that are members here or are about to be. It sees to it that the control plane
+// keeps no member whose connection is gone, even one made by a join whose answer never came.
+type connections struct {
+	relay mesh.RelayID
+	limit int
+	leave func(*clusterv1.LeaveRequest)
+
+	mu   sync.Mutex
+	last uint64
+	open map[uint64]*connection
+}
+
+type connection struct {
+	number uint64
+
+	// Guarded by connections.mu, and nil until known.
+	session *session.Session
+	leave   *clusterv1.LeaveRequest
+}
+
+// add returns nil if the relay is full.
+func (cs *connections) add() *connection {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if len(cs.open) >= cs.limit {
+		return nil
+	}
+	cs.last++
+	c := &connection{number: cs.last}
+	cs.open[c.number] = c
+	return c
+}
+
+func (cs *connections) admit(c *connection, admission *clusterv1.Admission, s *session.Session) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c.session, c.leave = s, leaveRequest(admission.Roster, admission.Member)
+}
+
+func (cs *connections) remove(c *connection) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	delete(cs.open, c.number)
+	if c.leave != nil {
+		cs.leave(c.leave)
+	}
+}
+
+// reconcile compares the relay's members in a roster with its connections.
+func (cs *connections) reconcile(roster *clusterv1.Roster) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, member := range roster.Members {
+		if mesh.RelayID(member.Relay) != cs.relay {
+			continue
+		}
+		if c := cs.open[member.Connection]; c == nil {
+			cs.leave(leaveRequest(roster, member))
+		} else if c.leave == nil {
+			c.leave = leaveRequest(roster, member)
+		}
+	}
+}
+
+func leaveRequest(roster *clusterv1.Roster, member *clusterv1.Member) *clusterv1.LeaveRequest {
+	return &clusterv1.LeaveRequest{Network: roster.GetNetwork(), Member: member.Id, Address: member.Address}
+}
+
+// probe reports whether a connection has a live client. One that is still joining has just spoken.
+func (cs *connections) probe(ctx context.Context, number uint64) bool {
+	cs.mu.Lock()
+	c := cs.open[number]
+	var s *session.Session
+	if c != nil {
+		s = c.session
+	}
+	cs.mu.Unlock()
+	return c != nil && (s == nil || s.Probe(ctx))
+}

@@ -1,0 +1,85 @@
+package control
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+const (
+	// leavesAtOnce lets etcd put many leaves into each write to its disk.
+	leavesAtOnce = 32
+	leaveTimeout = 10 * time.Second
+)
+
+// leaves is the memberships that have ended here, and that the control plane has yet to hear of.
+type leaves struct {
+	client clusterv1.ControlServiceClient
+	wake   chan struct{}
+
+	mu      sync.Mutex
+	pending map[uint64]*clusterv1.LeaveRequest
+}
+
+func newLeaves(client clusterv1.ControlServiceClient) *leaves {
+	return &leaves{client: client, wake: make(chan struct{}, 1), pending: map[uint64]*clusterv1.LeaveRequest{}}
+}
+
+func (l *leaves) add(req *clusterv1.LeaveRequest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending[req.Member] = req
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *leaves) run(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.wake:
+		}
+		for l.flush(ctx) != nil {
+			if !pause(ctx) {
+				return
+			}
+		}
+	}
+}
+
+func (l *leaves) flush(ctx context.Context) error {
+	l.mu.Lock()
+	batch := slices.Collect(maps.Values(l.pending))
+	l.mu.Unlock()
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(leavesAtOnce)
+	for _, req := range batch {
+		if ctx.Err() != nil {
+			break
+		}
+		g.Go(func() error { return l.send(ctx, req) })
+	}
+	return g.Wait()
+}
+
+func (l *leaves) send(ctx context.Context, req *clusterv1.LeaveRequest) error {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if _, err := l.client.Leave(ctx, req); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.pending, req.Member)
+	return nil
+}

@@ -1,0 +1,204 @@
+// Package control is a relay's side of the control plane: it keeps the relay attached to some replica,
+// and gets every leave through, however long the control plane is away.
+package control
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// retryPause is the wait between attempts to attach or to leave.
+const retryPause = 250 * time.Millisecond
+
+// errNewCluster ends a relay, whose members' ids and tokens would clash with those of the new cluster.
+var errNewCluster = errors.New("the control plane has another token key than before, so its etcd was wiped; start the relay again")
+
+// Link is a relay's connection to the control plane.
+type Link struct {
+	client       clusterv1.ControlServiceClient
+	registration *clusterv1.Registration
+	log          *slog.Logger
+	leaves       *leaves
+
+	attached chan struct{} // closed at the first attachment
+	tokenKey []byte        // set before that
+
+	mu       sync.Mutex
+	lastErr  error
+	followed map[lan.NetworkID]bool
+	unsent   map[lan.NetworkID]bool // what the current replica has yet to be told
+	wake     chan struct{}
+}
+
+// NewLink returns a link that does nothing until it is run.
+func NewLink(conn grpc.ClientConnInterface, registration *clusterv1.Registration, log *slog.Logger) *Link {
+	client := clusterv1.NewControlServiceClient(conn)
+	return &Link{
+		client: client, registration: registration, log: log, leaves: newLeaves(client),
+		attached: make(chan struct{}), wake: make(chan struct{}, 1),
+		followed: map[lan.NetworkID]bool{}, unsent: map[lan.NetworkID]bool{},
+	}
+}
+
+// Run passes rosters to onRoster until ctx ends.
+func (l *Link) Run(ctx context.Context, onRoster func(*clusterv1.Roster)) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error { l.leaves.run(ctx); return nil })
+	g.Go(func() error {
+		for {
+			err := l.attach(ctx, onRoster)
+			if errors.Is(err, errNewCluster) {
+				return err
+			}
+			if !pause(ctx) {
+				return nil
+			}
+			l.setError(err)
+		}
+	})
+	return g.Wait()
+}
+
+// setError logs the loss of the control plane and its return, but not each attempt in between.
+func (l *Link) setError(err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tokenKey != nil && l.lastErr == nil && err != nil {
+		l.log.Warn("lost the control plane; nobody can join, and those who have keep playing", "error", err)
+	} else if l.tokenKey != nil && l.lastErr != nil && err == nil {
+		l.log.Info("attached to the control plane again")
+	}
+	l.lastErr = err
+}
+
+// TokenKey waits for the first attachment. If ctx ends first, the error is that of the last attempt.
+func (l *Link) TokenKey(ctx context.Context) ([]byte, error) {
+	select {
+	case <-l.attached:
+		return l.tokenKey, nil
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lastErr != nil {
+		return nil, l.lastErr
+	}
+	return nil, errors.New("it did not answer")
+}
+
+func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) error {
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := l.client.Attach(ctx)
+	if err != nil {
+		return err
+	}
+	sender.Go(func() { l.sendRequests(ctx, stream) })
+
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	l.setError(nil)
+	if l.tokenKey == nil {
+		l.tokenKey = first.GetTokenKey()
+		close(l.attached)
+	} else if !bytes.Equal(l.tokenKey, first.GetTokenKey()) {
+		return errNewCluster
+	}
+	for {
+		resp, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if roster := resp.GetRoster(); roster != nil {
+			onRoster(roster)
+		}
+	}
+}
+
+// sendRequests stops at the first error, whose cause the stream's reader gets.
+func (l *Link) sendRequests(ctx context.Context, stream clusterv1.ControlService_AttachClient) {
+	requests := []*clusterv1.AttachRequest{{Message: &clusterv1.AttachRequest_Registration{Registration: l.registration}}}
+	requests = append(requests, l.takeFollows(true)...)
+	for {
+		for _, req := range requests {
+			if stream.Send(req) != nil {
+				return
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.wake:
+			requests = l.takeFollows(false)
+		}
+	}
+}
+
+func (l *Link) takeFollows(all bool) (requests []*clusterv1.AttachRequest) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	networks := l.unsent
+	if all {
+		networks = l.followed
+	}
+	for network, on := range networks {
+		req := &clusterv1.AttachRequest{Message: &clusterv1.AttachRequest_Unfollow{Unfollow: network[:]}}
+		if on {
+			req.Message = &clusterv1.AttachRequest_Follow{Follow: network[:]}
+		}
+		requests = append(requests, req)
+	}
+	clear(l.unsent)
+	return requests
+}
+
+// Follow starts or stops the rosters of a network. It never blocks.
+func (l *Link) Follow(network lan.NetworkID, on bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.followed[network], l.unsent[network] = true, on; !on {
+		delete(l.followed, network)
+	}
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Join asks for a decision on a Hello. It fails at once while no replica can be reached.
+func (l *Link) Join(ctx context.Context, req *clusterv1.JoinRequest) (*clusterv1.JoinResponse, error) {
+	return l.client.Join(ctx, req)
+}
+
+// Leave ends a membership as soon as the control plane can be told. It never blocks.
+func (l *Link) Leave(req *clusterv1.LeaveRequest) { l.leaves.add(req) }
+
+// Detach releases all of the relay's members. It is for after Run has returned.
+func (l *Link) Detach(ctx context.Context) error {
+	_, err := l.client.Detach(ctx, &clusterv1.DetachRequest{Relay: l.registration.Relay})
+	return err
+}
+
+// pause reports whether ctx is still live afterwards.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryPause):
+		return true
+	}
+}

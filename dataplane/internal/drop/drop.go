@@ -1,0 +1,61 @@
+// Package drop names and counts the reasons for which a relay discards a packet.
+package drop
+
+import (
+	"iter"
+	"sync/atomic"
+)
+
+// Reason is why a packet was discarded.
+type Reason uint8
+
+// The reasons, in the order in which a packet meets them.
+const (
+	Malformed     Reason = iota // it could not be decoded
+	BadToken                    // UDP whose token does not fit its client id
+	UnknownClient               // UDP from a client that no relay has
+	TooLarge                    // the payload is over the limit
+	PacketRate                  // the sender is over its rate of datagrams
+	BroadcastRate               // the sender is over its rate of broadcasts
+	ByteRate                    // the sender is over its rate of bytes
+	StaleSender                 // the sender has left, or lost its address to a newer member
+	NoSuchMember                // nobody has the address that it was sent to
+	MeshBacklog                 // NATS did not take it in time
+	MeshDown                    // there was no connection to NATS
+	MeshOverrun                 // this relay read too slowly from NATS; counts messages, not packets
+	MeshStale                   // it took too long to come from another relay
+	ReaderBacklog               // too much was already waiting for the reader
+	ReaderStale                 // it waited too long for the reader
+	SendFailed                  // the kernel refused to send it
+	reasons
+)
+
+var names = [reasons]string{
+	Malformed: "malformed", BadToken: "bad_token", UnknownClient: "unknown_client", TooLarge: "too_large",
+	PacketRate: "packet_rate", BroadcastRate: "broadcast_rate", ByteRate: "byte_rate",
+	StaleSender: "stale_sender", NoSuchMember: "no_such_member",
+	MeshBacklog: "mesh_backlog", MeshDown: "mesh_down", MeshOverrun: "mesh_overrun", MeshStale: "mesh_stale",
+	ReaderBacklog: "reader_backlog", ReaderStale: "reader_stale", SendFailed: "send_failed",
+}
+
+func (r Reason) String() string { return names[r] }
+
+// Counters is one relay's drops since it started.
+type Counters struct{ counts [reasons]atomic.Uint64 }
+
+// Add counts n drops.
+func (c *Counters) Add(r Reason, n int) { c.counts[r].Add(uint64(n)) }
+
+// Count returns the drops for one reason.
+func (c *Counters) Count(r Reason) uint64 { return c.counts[r].Load() }
+
+// All yields every reason and its count.
+func (c *Counters) All() iter.Seq2[Reason, uint64] {
+	return func(yield func(Reason, uint64) bool) {
+		for r := range reasons {
+			if !yield(r, c.Count(r)) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package lan
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+)
+
+// Send takes a datagram that came over the member's connection, and makes that the member's path.
+func (m *Member) Send(d wire.Datagram) {
+	m.network.mu.Lock()
+	defer m.network.mu.Unlock()
+	if m.client != nil {
+		m.movePathLocked(overTCP)
+	}
+	m.sendLocked(d, time.Now())
+}
+
+// FromUDP takes a packet whose token is good. d is nil unless it is a datagram.
+// It reports false, having done nothing, if it knows no such member.
+func (s *Switch) FromUDP(route Route, d *wire.Datagram) bool {
+	m := s.lockMember(route.ClientID)
+	if m == nil {
+		return false
+	}
+	defer m.network.mu.Unlock()
+	now := time.Now()
+	m.route = route
+	m.sawUDPLocked(d != nil, now)
+	if d != nil {
+		m.sendLocked(*d, now)
+	}
+	return true
+}
+
+// sendLocked takes a datagram as its sender wrote it.
+func (m *Member) sendLocked(d wire.Datagram, now time.Time) {
+	n := m.network
+	broadcast := d.Peer == wire.Broadcast || d.Peer == m.Address|^wire.Addr(m.entry.Netmask)
+	readers := 1
+	if broadcast {
+		readers = len(n.byAddress) - 1
+	}
+	if reason, ok := m.admitLocked(len(d.Payload), readers, broadcast, now); !ok {
+		n.sw.cfg.Drops.Add(reason, 1)
+		return
+	}
+
+	to := d.Peer
+	d.Peer, d.PeerPort, d.LocalPort = m.Address, d.LocalPort, d.PeerPort // as its readers see it
+	switch reader := n.byAddress[to]; {
+	case n.byAddress[m.Address] != m:
+		n.sw.cfg.Drops.Add(drop.StaleSender, 1)
+	case broadcast:
+		for _, reader := range n.byAddress {
+			if reader != m {
+				n.deliverLocked(reader, d)
+			}
+		}
+	case reader == nil:
+		n.sw.cfg.Drops.Add(drop.NoSuchMember, 1)
+	case reader != m: // a datagram to oneself is how clients choose their path, and is no loss
+		n.deliverLocked(reader, d)
+	}
+	n.sendAwayLocked(m.Peer, d)
+}
+
+// FromMesh takes a datagram's record from another relay.
+func (s *Switch) FromMesh(from mesh.RelayID, body []byte) {
+	r, err := parseRecord(body)
+	if err != nil {
+		s.cfg.Drops.Add(drop.Malformed, 1)
+		return
+	}
+	n := s.lockNetwork(r.network)
+	defer n.mu.Unlock()
+	// A sender that has merely left is let through: these may be its last words.
+	if n.learnLocked(r.sender); n.supersededLocked(r.sender) {
+		s.cfg.Drops.Add(drop.StaleSender, 1)
+		return
+	}
+	for t := range r.targets() {
+		reader := n.learnLocked(Peer{ID: t.id, Address: t.address, Home: s.cfg.Self})
+		if reader == nil {
+			s.cfg.Drops.Add(drop.NoSuchMember, 1)
+			continue
+		}
+		reader.reconcilePathLocked(from, t.sequence)
+		n.deliverLocked(reader, r.datagram)
+	}
+	n.sendAwayLocked(r.sender, r.datagram)
+}
+
+// deliverLocked delivers to a reader whose path ends here, and leaves any other to sendAwayLocked.
+func (n *network) deliverLocked(reader *Member, d wire.Datagram) {
+	cfg := &n.sw.cfg
+	switch {
+	case reader.relayLocked() != cfg.Self:
+		n.away = append(n.away, reader)
+	case reader.detached:
+		cfg.Drops.Add(drop.NoSuchMember, 1)
+	case reader.path.udpRelay == cfg.Self && reader.route.Remote.IsValid():
+		cfg.SendUDP(reader.route, d)
+	case reader.client != nil:
+		reader.client.Deliver(d)
+	case !reader.early.add(d):
+		cfg.Drops.Add(drop.ReaderBacklog, 1)
+	}
+}
+
+// sendAwayLocked sends one record to each relay that has readers. The record names them, so each gets
+// the datagram exactly once even while relays disagree about its path.
+func (n *network) sendAwayLocked(sender Peer, d wire.Datagram) {
+	slices.SortFunc(n.away, func(a, b *Member) int { return cmp.Compare(a.relayLocked(), b.relayLocked()) })
+	for rest := n.away; len(rest) > 0; {
+		relay, count := rest[0].relayLocked(), 1
+		for count < len(rest) && rest[count].relayLocked() == relay {
+			count++
+		}
+		n.record = appendRecordHead(n.record[:0], n.id, sender, d, rest[:count])
+		n.sw.cfg.SendMesh(relay, mesh.Datagram, n.record, d.Payload)
+		rest = rest[count:]
+	}
+	clear(n.away)
+	n.away = n.away[:0]
+}
+
+// earlyDatagrams wait for a member whose peers heard of its join before its own relay did.
+type earlyDatagrams struct {
+	datagrams []wire.Datagram
+	size      int
+}
+
+// That lasts milliseconds, so one burst is the most that can come.
+const (
+	earlyCount = 1000
+	earlySize  = 256 << 10
+)
+
+func (e *earlyDatagrams) add(d wire.Datagram) bool {
+	if len(e.datagrams) == earlyCount || e.size+len(d.Payload) > earlySize {
+		return false
+	}
+	d.Payload = bytes.Clone(d.Payload)
+	e.datagrams, e.size = append(e.datagrams, d), e.size+len(d.Payload)
+	return true
+}
+
+func (e *earlyDatagrams) take() []wire.Datagram {
+	datagrams := e.datagrams
+	*e = earlyDatagrams{}
+	return datagrams
+}

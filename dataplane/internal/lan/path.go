@@ -1,0 +1,130 @@
+package lan
+
+import (
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// path is where a member's datagrams are delivered. Only the member's home changes it, and numbers each change.
+//
+// Announcements may be lost. Each datagram therefore carries the number that its relay knew, and a relay
+// that knows better passes the datagram on and corrects the sender. That needs a strictly higher number at
+// each hop, so no datagram can go round in a circle.
+type path struct {
+	sequence uint32
+	udpRelay mesh.RelayID // or overTCP
+}
+
+const overTCP mesh.RelayID = 0
+
+// sighting is what a relay last told a member's home.
+type sighting struct {
+	at      time.Time
+	claimed bool   // it should have moved the path
+	of      uint32 // the path's sequence at the time
+}
+
+// claimAgain is how soon a sighting that should have moved the path is taken for lost.
+const claimAgain = 250 * time.Millisecond
+
+// relayLocked is the relay at which the member's path ends.
+func (m *Member) relayLocked() mesh.RelayID {
+	if m.path.udpRelay == overTCP {
+		return m.Home
+	}
+	return m.path.udpRelay
+}
+
+// movedBy reports whether UDP at a relay moves the path there. A datagram does; any other packet
+// only if the client is on UDP already.
+func (p path) movedBy(relay mesh.RelayID, datagram bool) bool {
+	return p.udpRelay != relay && (datagram || p.udpRelay != overTCP)
+}
+
+// sawUDPLocked tells the member's home of a packet, as often as the home needs to know.
+func (m *Member) sawUDPLocked(datagram bool, now time.Time) {
+	cfg := &m.network.sw.cfg
+	if m.Home == cfg.Self {
+		m.sightedLocked(cfg.Self, datagram)
+		return
+	}
+	claim, wait := m.path.movedBy(cfg.Self, datagram), cfg.SightingEvery
+	if claim {
+		if wait = claimAgain; !m.reported.claimed || m.reported.of != m.path.sequence {
+			wait = 0
+		}
+	}
+	if now.Sub(m.reported.at) >= wait {
+		m.reported = sighting{at: now, claimed: claim, of: m.path.sequence}
+		m.network.sw.signal(m.Home, &clusterv1.Signal{Message: &clusterv1.Signal_Sighting{
+			Sighting: &clusterv1.Sighting{Member: m.ID, Datagram: datagram, Sequence: m.path.sequence},
+		}})
+	}
+}
+
+// sightedLocked is the home's part, when any relay has had the member's UDP.
+func (m *Member) sightedLocked(at mesh.RelayID, datagram bool) {
+	if m.client == nil {
+		return
+	}
+	m.client.Heard()
+	if m.path.movedBy(at, datagram) {
+		m.movePathLocked(at)
+	}
+}
+
+// movePathLocked changes a path at the member's home, and tells each relay that may send to the member.
+func (m *Member) movePathLocked(udpRelay mesh.RelayID) {
+	if m.path.udpRelay == udpRelay {
+		return
+	}
+	relays := map[mesh.RelayID]bool{m.relayLocked(): true}
+	m.path = path{sequence: m.path.sequence + 1, udpRelay: udpRelay}
+	for _, other := range m.network.members {
+		relays[other.Home], relays[other.relayLocked()] = true, true
+	}
+	delete(relays, m.Home)
+	for relay := range relays {
+		m.announceLocked(relay)
+	}
+}
+
+// introduceLocked tells a relay that is new to the network the paths that do not end at their member's home.
+func (n *network) introduceLocked(relay mesh.RelayID) {
+	for _, m := range n.members {
+		if m.client != nil && m.relayLocked() != m.Home {
+			m.announceLocked(relay)
+		}
+	}
+}
+
+// reconcilePathLocked compares the path with the one by which another relay sent a datagram here.
+func (m *Member) reconcilePathLocked(from mesh.RelayID, sequence uint32) {
+	switch self := m.network.sw.cfg.Self; {
+	case sequence < m.path.sequence:
+		m.announceLocked(from)
+	case sequence > m.path.sequence && m.Home != self:
+		m.path = path{sequence: sequence, udpRelay: self}
+	}
+}
+
+func (m *Member) announceLocked(to mesh.RelayID) {
+	m.network.sw.signal(to, &clusterv1.Signal{Message: &clusterv1.Signal_Path{Path: m.pathMessageLocked()}})
+}
+
+func (m *Member) pathMessageLocked() *clusterv1.Path {
+	return &clusterv1.Path{
+		Network: m.network.id[:], Member: m.ID, Address: uint32(m.Address), Home: uint64(m.Home),
+		Sequence: m.path.sequence, UdpRelay: uint64(m.path.udpRelay),
+	}
+}
+
+func (n *network) adoptPathLocked(p *clusterv1.Path) {
+	m := n.learnLocked(Peer{ID: p.Member, Address: wire.Addr(p.Address), Home: mesh.RelayID(p.Home)})
+	if m != nil && m.Home != n.sw.cfg.Self && p.Sequence > m.path.sequence {
+		m.path = path{sequence: p.Sequence, udpRelay: mesh.RelayID(p.UdpRelay)}
+	}
+}

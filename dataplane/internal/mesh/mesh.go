@@ -1,0 +1,152 @@
+// Package mesh carries records between relays over core NATS.
+//
+// A record goes from Send into the open batch for its destination. One goroutine publishes batches as
+// fast as NATS takes them, so they are as large as the load makes them and never wait to fill. At the far
+// end the batch is cut up again and each record goes to the Handler. Records from one relay to another
+// keep their order, and any of them may be lost.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+)
+
+// RelayID names one run of one relay.
+type RelayID uint64
+
+// Everyone addresses all other relays.
+const Everyone RelayID = 0
+
+func (id RelayID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
+
+func (id RelayID) subject() string {
+	if id == Everyone {
+		return "lanyard.relays"
+	}
+	return "lanyard.relay." + id.String()
+}
+
+// Kind says what a record holds. Relays skip kinds that they do not know.
+type Kind uint8
+
+// The kinds of record.
+const (
+	Datagram Kind = 1 // the only kind that is dropped for being late
+	Segment  Kind = 2
+	Signal   Kind = 3
+)
+
+// Handler takes a record, whose body is valid until it returns. It is called from several goroutines.
+type Handler func(from RelayID, kind Kind, body []byte)
+
+// Mesh is one relay's end of the mesh.
+type Mesh struct {
+	self  RelayID
+	nats  *nats.Conn
+	drops *drop.Counters
+	epoch time.Time
+
+	// Records to this relay itself have their own queue, so that they flow whatever state NATS is in.
+	remote, local *outbox
+	ages          ages
+	subscriptions []*nats.Subscription
+}
+
+// Options are what a connection needs for use by a Mesh.
+func Options() []nats.Option {
+	return []nats.Option{
+		nats.ReconnectBufSize(-1), // what could not be sent during an outage is stale after it
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.ReconnectWait(250 * time.Millisecond),
+		// A frozen server is given up on within about five seconds, whether or not writes to it block.
+		nats.PingInterval(2 * time.Second),
+		nats.MaxPingsOutstanding(2),
+		nats.FlusherTimeout(5 * time.Second),
+	}
+}
+
+// New returns a mesh that queues what it is sent until it is run.
+func New(self RelayID, conn *nats.Conn, drops *drop.Counters) *Mesh {
+	return &Mesh{self: self, nats: conn, drops: drops, epoch: time.Now(), remote: newOutbox(drops), local: newOutbox(drops)}
+}
+
+// Send queues a copy of the record made of head and payload. It never blocks.
+func (m *Mesh) Send(to RelayID, kind Kind, head, payload []byte) {
+	box := m.remote
+	if to == m.self {
+		box = m.local
+	}
+	box.add(to, header{from: m.self, sent: time.Since(m.epoch)}, kind, head, payload)
+}
+
+// Subscribe makes the relay reachable by the time it returns.
+func (m *Mesh) Subscribe(ctx context.Context, handle Handler) error {
+	for _, id := range []RelayID{m.self, Everyone} {
+		sub, err := m.nats.Subscribe(id.subject(), func(msg *nats.Msg) { m.receive(msg.Data, handle) })
+		if err != nil {
+			return err
+		}
+		m.subscriptions = append(m.subscriptions, sub)
+	}
+	return m.nats.FlushWithContext(ctx)
+}
+
+// Run sends batches until ctx ends, and then those that are left.
+func (m *Mesh) Run(ctx context.Context, handle Handler) {
+	var tasks sync.WaitGroup
+	tasks.Go(func() { m.local.drain(ctx, func(b *batch) { m.receive(b.bytes, handle) }) })
+	tasks.Go(func() { m.countOverruns(ctx) })
+	m.remote.drain(ctx, m.publish)
+	tasks.Wait()
+	for _, sub := range m.subscriptions {
+		_ = sub.Unsubscribe() // fails only on a closed connection
+	}
+}
+
+func (m *Mesh) publish(b *batch) {
+	if err := m.nats.Publish(b.to.subject(), b.bytes); errors.Is(err, nats.ErrMaxPayload) {
+		m.drops.Add(drop.TooLarge, b.datagrams)
+	} else if err != nil {
+		m.drops.Add(drop.MeshDown, b.datagrams)
+	}
+}
+
+func (m *Mesh) receive(message []byte, handle Handler) {
+	h, records, err := parseBatch(message)
+	if err != nil {
+		m.drops.Add(drop.Malformed, 1)
+		return
+	}
+	stale := m.ages.of(h, time.Since(m.epoch)) > maxAge
+	for kind, body := range records {
+		if stale && kind == Datagram {
+			m.drops.Add(drop.MeshStale, 1)
+		} else {
+			handle(h.from, kind, body)
+		}
+	}
+}
+
+// countOverruns copies the count of messages that the NATS client discarded into the relay's own.
+func (m *Mesh) countOverruns(ctx context.Context) {
+	counted := 0
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+		if dropped, err := m.subscriptions[0].Dropped(); err == nil {
+			m.drops.Add(drop.MeshOverrun, dropped-counted)
+			counted = dropped
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package session
+
+import (
+	"context"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+)
+
+const (
+	// probeWait is how long a client has to answer a ping when its player asks for the same address again.
+	probeWait = 2 * time.Second
+	// heldUpEvery is how often a client that is not being read is pinged, as its own pings go unanswered.
+	heldUpEvery = time.Second
+)
+
+// Heard restarts the count of the client's silence.
+func (s *Session) Heard() { s.heardAt.Store(int64(time.Since(s.out.epoch))) }
+
+func (s *Session) heardFrame() {
+	s.Heard()
+	if s.nextFrame.Load() != nil {
+		close(*s.nextFrame.Swap(nil))
+	}
+}
+
+// watchSilence ends the session of a client that says nothing, until the function that it returns is called.
+func (s *Session) watchSilence() (stop func() bool) {
+	var timer *time.Timer
+	timer = time.AfterFunc(time.Duration(1<<62), func() {
+		silence := time.Since(s.out.epoch) - time.Duration(s.heardAt.Load())
+		if s.heldUp.Load() {
+			silence = 0
+		}
+		if silence >= s.env.Silence {
+			s.end(errSilent)
+		} else if s.ctx.Err() == nil {
+			timer.Reset(s.env.Silence - silence)
+		}
+	})
+	timer.Reset(s.env.Silence) // only now, when the function can safely use the variable
+	return timer.Stop
+}
+
+// waitForRoom slows a client down in the only way that version 1 has: by not reading it.
+// A connection that has failed is read to its end regardless.
+func (s *Session) waitForRoom() {
+	if !s.streams.Overfull() {
+		return
+	}
+	s.heldUp.Store(true)
+	defer s.heldUp.Store(false)
+	defer s.Heard()
+	since, tick := time.Now(), time.Tick(heldUpEvery)
+	for s.streams.Overfull() {
+		select {
+		case <-s.unwritable:
+			return
+		case <-s.streams.Room():
+		case <-tick:
+			s.Send(wire.Ping{})
+			s.streams.ResetStuck(since)
+		}
+	}
+}
+
+// Probe reports whether the client is alive, and ends the session if it is not.
+// A client that is not being read cannot answer, and gets the benefit of the doubt.
+func (s *Session) Probe(ctx context.Context) (alive bool) {
+	answered := s.frameSignal()
+	if s.heldUp.Load() {
+		return true
+	}
+	s.Send(wire.Ping{})
+	select {
+	case <-answered:
+		return true
+	case <-ctx.Done():
+		return true
+	case <-s.ctx.Done():
+		return false
+	case <-time.After(probeWait):
+	}
+	if s.heldUp.Load() {
+		return true
+	}
+	s.end(errReplaced)
+	return false
+}
+
+// frameSignal returns a channel that is closed when the next frame arrives.
+func (s *Session) frameSignal() <-chan struct{} {
+	for {
+		signal := make(chan struct{})
+		if s.nextFrame.CompareAndSwap(nil, &signal) {
+			return signal
+		}
+		if shared := s.nextFrame.Load(); shared != nil {
+			return *shared
+		}
+	}
+}

@@ -1,0 +1,208 @@
+// Package session is a member's TCP connection, from its Welcome on.
+//
+// One goroutine reads frames, and hands datagrams to the switch and the rest to the client's stream table.
+// Another writes control frames first, then datagrams, then stream data. Nothing else touches the socket,
+// so a client that does not read holds up nobody but itself.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// The reasons for which a session ends, besides the connection's own errors.
+var (
+	errLeft     = errors.New("the client said goodbye")
+	errHungUp   = errors.New("the client closed the connection")
+	errSilent   = errors.New("the client was silent for too long")
+	errDeaf     = errors.New("the client does not read")
+	errReplaced = errors.New("the client did not answer a ping, and its player has connected again")
+	errEvicted  = errors.New("the control plane has ended the membership")
+)
+
+// writeSize is about how much goes into one write. What is written can no longer be overtaken.
+const writeSize = 16 << 10
+
+var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Env is what a relay's sessions share.
+type Env struct {
+	Switch  *lan.Switch
+	Streams *tunnel.Hub
+	Drops   *drop.Counters
+	// Silence is how long a client may say nothing.
+	Silence time.Duration
+}
+
+// Session is one member's connection.
+type Session struct {
+	env     *Env
+	conn    net.Conn
+	streams *tunnel.Table
+	out     outbox
+	wake    chan struct{}
+	// unwritable is closed when the writer has stopped.
+	unwritable chan struct{}
+
+	ctx context.Context
+	end context.CancelCauseFunc
+
+	heardAt atomic.Int64 // nanoseconds since out.epoch
+	heldUp  atomic.Bool  // the reader is waiting for the client's streams to drain
+	// nextFrame, if set, is closed when a frame arrives.
+	nextFrame atomic.Pointer[chan struct{}]
+}
+
+// New returns a session that ends, at the latest, with ctx.
+func New(ctx context.Context, env *Env, conn net.Conn) *Session {
+	s := &Session{
+		env: env, conn: conn, out: outbox{drops: env.Drops, epoch: time.Now()},
+		wake: make(chan struct{}, 1), unwritable: make(chan struct{}),
+	}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.streams = env.Streams.NewTable(s)
+	return s
+}
+
+// Run welcomes the client, serves it, closes its connection, and returns the reason for that.
+func (s *Session) Run(frames *wire.FrameReader, admission *clusterv1.Admission, welcome wire.Welcome) error {
+	defer s.conn.Close()
+	defer context.AfterFunc(s.ctx, func() { s.conn.Close() })()
+	limitUnsent(s.conn)
+
+	s.Send(welcome)
+	member := s.env.Switch.Attach(admission, s)
+	if member == nil {
+		s.end(errEvicted)
+		return errEvicted
+	}
+	s.streams.Start(member.Peer, member)
+	defer s.watchSilence()()
+	go s.write()
+
+	s.end(s.read(frames, member))
+	member.Detach()
+	s.conn.Close()
+	<-s.unwritable
+	s.streams.Leave()
+	return context.Cause(s.ctx)
+}
+
+func (s *Session) read(frames *wire.FrameReader, member *lan.Member) error {
+	for {
+		kind, body, err := frames.Next(wire.MaxFrame)
+		if errors.Is(err, io.EOF) {
+			return errHungUp
+		} else if err != nil {
+			return err
+		}
+		s.heardFrame()
+		if kind == wire.TypeDatagram {
+			if d, err := wire.ParseDatagram(body); err == nil {
+				member.Send(d)
+			} else {
+				s.env.Drops.Add(drop.Malformed, 1)
+			}
+			continue
+		}
+		if err := s.handle(kind, body); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Session) handle(kind wire.Type, body []byte) error {
+	message, err := wire.Parse(kind, body)
+	if err != nil {
+		return fmt.Errorf("bad frame: %w", err)
+	}
+	switch m := message.(type) {
+	case wire.Leave:
+		return errLeft
+	case wire.Ping:
+		s.Send(wire.Pong(m))
+	default:
+		s.streams.Handle(message)
+		s.waitForRoom()
+	}
+	return nil
+}
+
+// write leaves the session to the reader when the connection fails: the client's last frames may be unread.
+func (s *Session) write() {
+	defer close(s.unwritable)
+	for {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.wake:
+		}
+		if s.flush() != nil {
+			return
+		}
+	}
+}
+
+func (s *Session) flush() error {
+	buffer := writeBuffers.Get().(*[]byte)
+	defer writeBuffers.Put(buffer)
+	for {
+		*buffer = s.out.appendFrames((*buffer)[:0], writeSize, time.Now())
+		*buffer = s.streams.AppendFrames(*buffer, writeSize)
+		if len(*buffer) == 0 {
+			return nil
+		}
+		if _, err := s.conn.Write(*buffer); err != nil {
+			return err
+		}
+	}
+}
+
+// Send queues a control frame.
+func (s *Session) Send(m wire.Message) {
+	if !s.out.addControl(m) {
+		s.end(errDeaf)
+	}
+	s.Wake()
+}
+
+// AppendSent moves the queued control frames to the end of b.
+func (s *Session) AppendSent(b []byte) []byte { return s.out.appendFrames(b, 0, time.Now()) }
+
+// Deliver queues a datagram.
+func (s *Session) Deliver(d wire.Datagram) {
+	s.out.addDatagram(d, time.Now())
+	s.Wake()
+}
+
+// Wake tells the writer that there is something to write.
+func (s *Session) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// PeerJoined passes the news on.
+func (s *Session) PeerJoined(m wire.PeerJoined) { s.Send(m) }
+
+// PeerLeft passes the news on.
+func (s *Session) PeerLeft(id uint64) {
+	s.Send(wire.PeerLeft{ClientID: uint32(id)})
+	s.streams.PeerLeft(id)
+}
+
+// Evict ends the session. It sends no Reject, so the client joins again.
+func (s *Session) Evict() { s.end(errEvicted) }

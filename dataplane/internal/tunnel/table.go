@@ -1,0 +1,226 @@
+package tunnel
+
+import (
+	"sync"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
+)
+
+// Client is the connection that a table serves. Its methods must not block, nor call the table.
+type Client interface {
+	// Send queues a frame ahead of all stream data.
+	Send(wire.Message)
+	// AppendSent moves the frames that Send has queued to the end of b.
+	AppendSent(b []byte) []byte
+	// Wake says that AppendFrames has something.
+	Wake()
+}
+
+// Member is a table's place on the LAN.
+type Member interface {
+	Find(wire.Addr) (lan.Peer, bool)
+	Learn(lan.Peer)
+}
+
+// Table is one client's streams. Its lock is taken after the switch's, and before the hub's.
+type Table struct {
+	hub    *Hub
+	client Client
+	self   lan.Peer
+	member Member
+	room   chan struct{} // signalled when buffered falls
+
+	mu        sync.Mutex
+	all       map[envelope]*tunnel // by the envelope of their own segments
+	byID      map[uint32]*tunnel   // those that the client knows
+	ready     []*tunnel            // those with frames for the client, in turn
+	buffered  int                  // bytes taken from the client that no peer has yet
+	opened    uint64
+	delivered uint32
+	leftAt    time.Time
+}
+
+// tunnel is one stream, and how much of it the client has been told.
+type tunnel struct {
+	envelope envelope
+	id       uint32
+	end      *stream.End
+
+	toldAccept, toldClose, clientClosed bool
+	released                            bool // the client is done with it, and its id is free
+	queued                              bool // in Table.ready
+	buffered                            int  // its part of Table.buffered
+	timer                               *time.Timer
+	timerAt                             time.Time // zero while the timer is not running
+}
+
+// NewTable returns a table that has no streams, and gets none until it is started.
+func (h *Hub) NewTable(client Client) *Table {
+	return &Table{hub: h, client: client, room: make(chan struct{}, 1), all: map[envelope]*tunnel{}, byID: map[uint32]*tunnel{}}
+}
+
+// Start lets peers open streams to the member. Leave must follow.
+func (tb *Table) Start(self lan.Peer, member Member) {
+	tb.self, tb.member = self, member
+	tb.hub.mu.Lock()
+	defer tb.hub.mu.Unlock()
+	tb.hub.tables[self.ID] = tb
+}
+
+// receive takes a segment from a peer.
+func (tb *Table) receive(env envelope, segment stream.Segment) {
+	opens := env.fromOpener && segment.Opens()
+	if opens {
+		tb.member.Learn(env.from)
+	}
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	now := time.Now()
+	t := tb.all[env.reversed()]
+	switch {
+	case t != nil:
+	case !opens || !tb.leftAt.IsZero():
+		if opens || segment.WantsAnswer() {
+			tb.hub.answer(env, stream.Segment{State: stream.Gone})
+		}
+		return
+	case tb.fullLocked():
+		tb.hub.answer(env, stream.Segment{State: stream.Opened | stream.Reset, Seen: stream.Opened, Reason: wire.StreamLimit})
+		return
+	default:
+		t = tb.addLocked(env.reversed(), tb.nextDeliveredIDLocked(), now)
+		tb.client.Send(wire.StreamOpen{StreamID: t.id, Peer: env.from.Address, PeerPort: env.fromPort, LocalPort: env.toPort})
+	}
+	t.end.Receive(segment, now)
+	tb.stepLocked(t, now)
+}
+
+func (tb *Table) nextDeliveredIDLocked() uint32 {
+	for {
+		id := wire.FirstDeliveredStream | tb.delivered
+		if tb.delivered++; tb.byID[id] == nil {
+			return id
+		}
+	}
+}
+
+// fullLocked does not count streams that are over, for their peer may already see them as gone.
+// As many again of those may be waiting to be cleared away.
+func (tb *Table) fullLocked() bool {
+	limit := tb.hub.limits.Streams
+	if len(tb.all) < limit {
+		return false
+	}
+	live := 0
+	for _, t := range tb.byID {
+		if !t.end.Over() {
+			live++
+		}
+	}
+	return live >= limit || len(tb.all) >= 2*limit
+}
+
+func (tb *Table) addLocked(env envelope, id uint32, now time.Time) *tunnel {
+	t := &tunnel{envelope: env, id: id, end: stream.NewEnd(tb.hub.limits.window(), now)}
+	tb.all[env], tb.byID[id] = t, t
+	return t
+}
+
+func (tb *Table) releaseLocked(t *tunnel) {
+	t.released = true
+	delete(tb.byID, t.id)
+}
+
+// stepLocked does all that follows from a change to a tunnel.
+func (tb *Table) stepLocked(t *tunnel, now time.Time) {
+	if !tb.leftAt.IsZero() && !t.end.Settled() && tb.stuck(t, tb.leftAt, now) {
+		t.end.Abandon(wire.StreamLimit)
+	}
+	for segment, ok := t.end.Poll(now); ok; segment, ok = t.end.Poll(now) {
+		tb.hub.post(t.envelope, segment)
+	}
+	tb.accountLocked(t)
+	if !t.released {
+		tb.tellLocked(t)
+	}
+	if t.released && t.end.Settled() {
+		tb.removeLocked(t)
+	} else {
+		tb.scheduleLocked(t, now)
+	}
+}
+
+// scheduleLocked leaves a timer that is due too early alone, which is cheaper than moving it for every segment.
+func (tb *Table) scheduleLocked(t *tunnel, now time.Time) {
+	deadline := t.end.Deadline()
+	if deadline.IsZero() || !t.timerAt.IsZero() && !deadline.Before(t.timerAt) {
+		return
+	}
+	if t.timerAt = deadline; t.timer != nil {
+		t.timer.Reset(deadline.Sub(now))
+		return
+	}
+	t.timer = time.AfterFunc(deadline.Sub(now), func() {
+		tb.mu.Lock()
+		defer tb.mu.Unlock()
+		if t.timerAt = (time.Time{}); tb.all[t.envelope] == t {
+			tb.stepLocked(t, time.Now())
+		}
+	})
+}
+
+func (tb *Table) removeLocked(t *tunnel) {
+	if t.timer != nil {
+		t.timer.Stop()
+	}
+	delete(tb.all, t.envelope)
+	tb.retireLocked()
+}
+
+// retireLocked takes the table out of the hub once both its client and its streams are gone.
+func (tb *Table) retireLocked() {
+	if !tb.leftAt.IsZero() && len(tb.all) == 0 {
+		tb.hub.mu.Lock()
+		defer tb.hub.mu.Unlock()
+		delete(tb.hub.tables, tb.self.ID)
+	}
+}
+
+// PeerLeft shortens the patience with a member's streams. It does not end them: their last bytes may be under way.
+func (tb *Table) PeerLeft(id uint64) {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	now := time.Now()
+	for _, t := range tb.all {
+		if t.envelope.to.ID == id {
+			t.end.Orphan(now)
+			tb.stepLocked(t, now)
+		}
+	}
+}
+
+// Leave says that the client is gone. What it wrote is still delivered.
+func (tb *Table) Leave() {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	now := time.Now()
+	tb.leftAt, tb.ready = now, nil
+	for _, t := range tb.byID {
+		t.end.Leave()
+		tb.releaseLocked(t)
+		tb.stepLocked(t, now)
+	}
+	tb.retireLocked()
+}
+
+func (tb *Table) abandonAll() {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	for _, t := range tb.all {
+		t.end.Abandon(wire.StreamNoSuchPeer)
+		tb.stepLocked(t, time.Now())
+	}
+}

@@ -1,0 +1,37 @@
+package udp
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"encoding/binary"
+	"fmt"
+	"sync"
+)
+
+// Tokens makes the UDP token that goes with a client id. Every relay of a cluster has the same key, so any
+// of them can tell junk from a player's packet without looking anything up.
+//
+// The keyed hash is AES on one block, which is a pseudorandom function for inputs that short.
+type Tokens struct{ cipher cipher.Block }
+
+// NewTokens takes the cluster's token key.
+func NewTokens(key []byte) (Tokens, error) {
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return Tokens{}, fmt.Errorf("the cluster's token key: %w", err)
+	}
+	return Tokens{cipher: block}, nil
+}
+
+// tokenBlocks are pooled because whatever is passed to a cipher.Block goes to the heap.
+var tokenBlocks = sync.Pool{New: func() any { return new([aes.BlockSize]byte) }}
+
+// For returns a client's token.
+func (t Tokens) For(clientID uint32) uint32 {
+	block := tokenBlocks.Get().(*[aes.BlockSize]byte)
+	defer tokenBlocks.Put(block)
+	clear(block[:])
+	binary.BigEndian.PutUint32(block[:], clientID)
+	t.cipher.Encrypt(block[:], block[:])
+	return binary.BigEndian.Uint32(block[:])
+}

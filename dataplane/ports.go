@@ -1,0 +1,84 @@
+package dataplane
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+
+	"github.com/lanyard-relay/lanyard/dataplane/internal/udp"
+)
+
+// Ports are the sockets on which a relay takes players.
+type Ports struct {
+	tcp *net.TCPListener
+	udp *udp.Socket // nil with --no-udp
+}
+
+// Listen opens a relay's ports. Players who connect wait until the relay is run.
+func Listen(cfg *Config) (*Ports, error) {
+	// A free TCP port is nearly always free for UDP too.
+	const attempts = 10
+	for attempt := 1; ; attempt++ {
+		ports, err := listen(cfg)
+		if err == nil || cfg.port != 0 || attempt == attempts {
+			return ports, err
+		}
+	}
+}
+
+func listen(cfg *Config) (*Ports, error) {
+	family := "" // "::" takes IPv4 too
+	if cfg.bind.Is4() {
+		family = "4"
+	}
+	address := netip.AddrPortFrom(cfg.bind, cfg.port)
+	tcp, err := net.ListenTCP("tcp"+family, net.TCPAddrFromAddrPort(address))
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on TCP %v (--bind, --port): %w", address, errors.Unwrap(err))
+	}
+	p := &Ports{tcp: tcp}
+	if cfg.noUDP {
+		return p, nil
+	}
+	address = netip.AddrPortFrom(cfg.bind, p.tcpPort())
+	if cfg.flags.Changed("udp-port") {
+		address = netip.AddrPortFrom(cfg.bind, cfg.udpPort)
+	}
+	if p.udp, err = udp.Listen("udp"+family, address); err != nil {
+		tcp.Close()
+		return nil, fmt.Errorf("cannot listen on UDP %v (--bind, --udp-port): %w", address, errors.Unwrap(err))
+	}
+	return p, nil
+}
+
+func (p *Ports) tcpPort() uint16 { return uint16(p.tcp.Addr().(*net.TCPAddr).Port) }
+
+func (p *Ports) udpPort() uint16 {
+	if p.udp == nil {
+		return 0
+	}
+	return p.udp.Port()
+}
+
+// String is the line by which scripts learn that a relay is ready, and on which ports.
+func (p *Ports) String() string { return fmt.Sprintf("LISTENING %d %d", p.tcpPort(), p.udpPort()) }
+
+// Close closes the ports, which may be closed already.
+func (p *Ports) Close() {
+	p.tcp.Close()
+	if p.udp != nil {
+		p.udp.Close()
+	}
+}
+
+// Address is the best guess at where players reach the relay: its own address, or else the machine's name.
+func (p *Ports) Address() string {
+	address := p.tcp.Addr().(*net.TCPAddr)
+	if name, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
+		return net.JoinHostPort(name, strconv.Itoa(address.Port))
+	}
+	return address.String()
+}

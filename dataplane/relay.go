@@ -1,0 +1,182 @@
+// Package dataplane is a relay: it takes players' connections, and moves their datagrams and streams.
+//
+// A connection is accepted (accept.go), has its Hello judged by the control plane (handshake.go), and
+// becomes a session. From there on nothing needs the control plane: datagrams go through the switch
+// (internal/lan), streams through tunnels (internal/tunnel), and either to other relays over NATS
+// (internal/mesh). A relay keeps nothing on disk, and has a new identity at each start.
+package dataplane
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"google.golang.org/grpc"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/control"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/session"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/udp"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// detachTimeout keeps an absent control plane from delaying an exit. It releases the members later by itself.
+const detachTimeout = 2 * time.Second
+
+// Links are a relay's ways to the rest of the cluster.
+type Links struct {
+	Control grpc.ClientConnInterface
+	// NATS was connected with NATSOptions.
+	NATS *nats.Conn
+	// Service is where the relay answers the control plane, which reaches it at ServiceAddress.
+	Service        net.Listener
+	ServiceAddress string
+}
+
+// NATSOptions are what a relay's connection to NATS needs.
+func NATSOptions(log *slog.Logger) []nats.Option {
+	return append(mesh.Options(),
+		nats.Name("lanyard-relay"),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost NATS; players on other relays are out of reach", "error", err)
+			}
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) { log.Info("connected to NATS again") }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }))
+}
+
+// Relay is one relay.
+type Relay struct {
+	cfg   *Config
+	id    mesh.RelayID
+	log   *slog.Logger
+	ports *Ports
+	links Links
+
+	drops       drop.Counters
+	control     *control.Link
+	mesh        *mesh.Mesh
+	lan         *lan.Switch
+	streams     *tunnel.Hub
+	sessions    session.Env
+	handshakes  handshakes
+	connections connections
+
+	// Set once the control plane has given the token key.
+	tokens udp.Tokens
+	edge   *udp.Edge // nil with --no-udp
+}
+
+// New returns a relay that does nothing until it is run.
+func New(cfg *Config, ports *Ports, links Links, log *slog.Logger) *Relay {
+	id := mesh.RelayID(rand.Uint64N(math.MaxUint64) + 1)
+	r := &Relay{cfg: cfg, id: id, log: log.With("relay", id), ports: ports, links: links}
+	r.control = control.NewLink(links.Control, &clusterv1.Registration{Relay: uint64(id), ServiceAddress: links.ServiceAddress}, r.log)
+	r.mesh = mesh.New(id, links.NATS, &r.drops)
+	r.lan = lan.New(lan.Config{
+		Self: id, Limits: cfg.datagramLimits(), Drops: &r.drops,
+		SightingEvery: min(cfg.clientTimeout/4, 5*time.Second),
+		SendMesh:      r.mesh.Send,
+		SendUDP:       func(route lan.Route, d wire.Datagram) { r.edge.Send(route, d) },
+		Follow:        r.control.Follow,
+		Located:       func(clientID uint32) { r.edge.Located(clientID) },
+	})
+	r.streams = tunnel.NewHub(cfg.streams, &r.drops, r.mesh.Send)
+	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Silence: cfg.clientTimeout}
+	r.handshakes.limit = cfg.maxHandshakes
+	r.connections = connections{relay: id, limit: cfg.maxPlayers, leave: r.control.Leave, open: map[uint64]*connection{}}
+	return r
+}
+
+// Run serves players until ctx ends, and then closes their connections without a Reject, so that they
+// join another relay. It calls ready once it can take players, and fails if that is not within startup.
+func (r *Relay) Run(ctx context.Context, startup time.Duration, ready func()) error {
+	defer r.ports.Close()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+
+	// The links outlast the players, whose departure they have to pass on.
+	var linkErr error
+	var tasks sync.WaitGroup
+	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	defer unlink()
+	tasks.Go(func() { linkErr = r.control.Run(linked, r.onRoster); stop(linkErr) })
+	tasks.Go(func() { r.mesh.Run(linked, r.onRecord) })
+	tasks.Go(func() { r.lan.Run(linked) })
+	tasks.Go(func() { r.serveControlPlane(linked) })
+
+	err := r.start(ctx, startup)
+	if err == nil {
+		ready()
+		r.servePlayers(ctx)
+	}
+	r.streams.Close()
+	unlink()
+	tasks.Wait()
+	if err != nil && ctx.Err() == nil {
+		return err
+	}
+
+	detach, cancel := context.WithTimeout(context.WithoutCancel(ctx), detachTimeout)
+	defer cancel()
+	if err := r.control.Detach(detach); err != nil {
+		r.log.Warn("could not tell the control plane of the exit", "error", err)
+	}
+	return linkErr
+}
+
+func (r *Relay) start(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	key, err := r.control.TokenKey(ctx)
+	if err != nil {
+		return &ControlError{err}
+	}
+	if r.tokens, err = udp.NewTokens(key); err != nil {
+		return err
+	}
+	if socket := r.ports.udp; socket != nil {
+		r.edge = udp.NewEdge(socket, r.tokens, r.lan, &r.drops)
+		if socket.Buffer < udp.WantedBuffer {
+			r.log.Warn("the UDP buffer is small, so bursts may be lost; on Linux raise net.core.rmem_max",
+				"bytes", socket.Buffer, "wanted", udp.WantedBuffer)
+		}
+	}
+	if err := r.mesh.Subscribe(ctx, r.onRecord); err != nil {
+		return fmt.Errorf("subscribing to NATS: %w", err)
+	}
+	return nil
+}
+
+// ControlError means that a relay could not attach to the control plane when it started.
+type ControlError struct{ Err error }
+
+func (e *ControlError) Error() string { return "attaching to the control plane: " + e.Err.Error() }
+func (e *ControlError) Unwrap() error { return e.Err }
+
+func (r *Relay) onRoster(roster *clusterv1.Roster) {
+	r.lan.Update(roster)
+	r.connections.reconcile(roster)
+}
+
+func (r *Relay) onRecord(from mesh.RelayID, kind mesh.Kind, body []byte) {
+	switch kind {
+	case mesh.Datagram:
+		r.lan.FromMesh(from, body)
+	case mesh.Segment:
+		r.streams.FromMesh(body)
+	case mesh.Signal:
+		r.lan.Signal(from, body)
+	}
+}
