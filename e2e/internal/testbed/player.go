@@ -1,3 +1,5 @@
+//go:build linux
+
 package testbed
 
 import (
@@ -14,13 +16,8 @@ import (
 	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
-const (
-	// playerPatience is how long a Player waits for something that must happen. It is generous because only a
-	// failing test waits it out.
-	playerPatience = 15 * time.Second
-	// playerQuiet is how long a Player waits for something that must not: many times a trip over loopback.
-	playerQuiet = 250 * time.Millisecond
-)
+// quiet is how long a Player waits for something that must not happen: many times a trip over loopback.
+const quiet = 250 * time.Millisecond
 
 // Player is a bare version 1 client. It answers pings, and otherwise sends only what a test tells it to.
 // What arrives is kept until Expect asks for it. Methods that return no error fail the test instead, and so
@@ -43,7 +40,7 @@ type Player struct {
 // Connect opens a connection to the relay at addr, for as long as the test lasts, and sends nothing.
 func Connect(t testing.TB, addr string) *Player {
 	t.Helper()
-	tcp, err := net.DialTimeout("tcp", addr, playerPatience)
+	tcp, err := net.DialTimeout("tcp", addr, Patience)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +74,7 @@ func (p *Player) Hello(hello wire.Hello) error {
 
 // Answer waits for the first frame. It returns nil for a Welcome, and a wire.Reject as it is.
 func (p *Player) Answer() error {
-	m, err := p.take(playerPatience, func(wire.Message) bool { return true })
+	m, err := p.take(Patience, func(wire.Message) bool { return true })
 	switch m := m.(type) {
 	case nil:
 		return err
@@ -117,7 +114,7 @@ func (p *Player) SendBytes(b []byte) {
 }
 
 func (p *Player) write(b []byte) error {
-	if err := p.tcp.SetWriteDeadline(time.Now().Add(playerPatience)); err != nil {
+	if err := p.tcp.SetWriteDeadline(time.Now().Add(Patience)); err != nil {
 		return err
 	}
 	_, err := p.tcp.Write(b)
@@ -154,7 +151,7 @@ func (p *Player) Close() {
 // Expect returns the oldest message of type M that came over TCP, waiting for one if need be.
 func Expect[M wire.Message](p *Player) M {
 	p.t.Helper()
-	m, err := p.take(playerPatience, isA[M])
+	m, err := p.take(Patience, isA[M])
 	if err != nil {
 		p.t.Fatalf("%v expected %T: %v", p.Address, *new(M), err)
 	}
@@ -163,7 +160,7 @@ func Expect[M wire.Message](p *Player) M {
 
 // ExpectNone fails the test if one of the players has a message of type M, or gets one in the next moment.
 func ExpectNone[M wire.Message](players ...*Player) {
-	until := time.Now().Add(playerQuiet)
+	until := time.Now().Add(quiet)
 	for _, p := range players {
 		p.t.Helper()
 		if m, err := p.take(time.Until(until), isA[M]); err == nil {
@@ -175,7 +172,7 @@ func ExpectNone[M wire.Message](players ...*Player) {
 // ExpectMatch is Expect for the oldest message that satisfies match.
 func (p *Player) ExpectMatch(what string, match func(wire.Message) bool) wire.Message {
 	p.t.Helper()
-	m, err := p.take(playerPatience, match)
+	m, err := p.take(Patience, match)
 	if err != nil {
 		p.t.Fatalf("%v expected %s: %v", p.Address, what, err)
 	}
@@ -185,7 +182,7 @@ func (p *Player) ExpectMatch(what string, match func(wire.Message) bool) wire.Me
 // ExpectClosed waits for the relay to hang up, and fails the test if it sent a Reject that was not asked for.
 func (p *Player) ExpectClosed() {
 	p.t.Helper()
-	m, err := p.take(playerPatience, isA[wire.Reject])
+	m, err := p.take(Patience, isA[wire.Reject])
 	if err == nil {
 		p.t.Fatalf("%v expected a bare close, and was %v", p.Address, m)
 	}
@@ -296,7 +293,7 @@ func (p *Player) UDP() *PlayerUDP {
 func (u *PlayerUDP) Greet() {
 	u.player.t.Helper()
 	u.Send(wire.UDPHello{})
-	if m, err := u.Receive(playerPatience); m != (wire.UDPHelloAck{}) {
+	if m, err := u.Receive(Patience); m != (wire.UDPHelloAck{}) {
 		u.player.t.Fatalf("%v expected UDPHelloAck, and got %T, %v", u.player.Address, m, err)
 	}
 }
@@ -337,7 +334,7 @@ func (u *PlayerUDP) Receive(patience time.Duration) (wire.Message, error) {
 // ExpectDatagram returns the next packet, which must be a Datagram.
 func (u *PlayerUDP) ExpectDatagram() wire.Datagram {
 	u.player.t.Helper()
-	m, err := u.Receive(playerPatience)
+	m, err := u.Receive(Patience)
 	d, ok := m.(wire.Datagram)
 	if !ok {
 		u.player.t.Fatalf("%v expected a Datagram over UDP, and got %T, %v", u.player.Address, m, err)
@@ -348,7 +345,7 @@ func (u *PlayerUDP) ExpectDatagram() wire.Datagram {
 // ExpectNone fails the test if a packet is waiting, or comes in the next moment.
 func (u *PlayerUDP) ExpectNone() {
 	u.player.t.Helper()
-	if m, err := u.Receive(playerQuiet); !errors.Is(err, os.ErrDeadlineExceeded) {
+	if m, err := u.Receive(quiet); !errors.Is(err, os.ErrDeadlineExceeded) {
 		u.player.t.Fatalf("%v expected nothing over UDP, and got %T, %v", u.player.Address, m, err)
 	}
 }
