@@ -1,0 +1,337 @@
+// A stand-in for a game, which makes one Winsock call for each line of its input and answers with one line.
+// A line is `COMMAND [SOCKET [WORD [ADDRESS:PORT]]]`, with `-` for a word that is not needed. A failure is `error N`.
+#include <winsock2.h>
+#include <ws2tcpip.h>
+#include <windows.h>
+#include <iphlpapi.h>
+
+#include <fcntl.h>
+#include <io.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "plugin.h"
+
+// The present line's arguments.
+static SOCKET s;
+static char word[256];
+static struct sockaddr_in target;
+
+static char data[65536];
+static struct sockaddr_in address;
+static int address_size;
+static struct calls calls;
+
+static unsigned long number(void) {
+    return strtoul(word, NULL, 10);
+}
+
+static BOOL succeeded(int result) {
+    if (result < 0)
+        printf("error %d", WSAGetLastError());
+    return result >= 0;
+}
+
+static void report(int result) {
+    if (succeeded(result))
+        printf("ok");
+}
+
+static void report_address(int result) {
+    if (succeeded(result))
+        printf("%s:%d", inet_ntoa(address.sin_addr), ntohs(address.sin_port));
+}
+
+static void do_udp(void) {
+    s = socket(AF_INET, SOCK_DGRAM, 0);
+    setsockopt(s, SOL_SOCKET, SO_BROADCAST, (char *)&(int){1}, sizeof(int));
+    setsockopt(s, SOL_SOCKET, SO_RCVBUF, (char *)&(int){1 << 20}, sizeof(int));
+    printf("%d", (int)s);
+}
+
+static void do_tcp(void) {
+    printf("%d", (int)socket(AF_INET, SOCK_STREAM, 0));
+}
+
+static void do_bind(void) {
+    report(bind(s, (struct sockaddr *)&target, sizeof target));
+}
+
+static void do_listen(void) {
+    report(listen(s, SOMAXCONN));
+}
+
+static void do_accept(void) {
+    SOCKET accepted = accept(s, (struct sockaddr *)&address, &address_size);
+    if (accepted != INVALID_SOCKET)
+        printf("%d ", (int)accepted);
+    report_address((int)accepted);
+}
+
+static void do_connect(void) {
+    report(connect(s, (struct sockaddr *)&target, sizeof target));
+}
+
+// Connects without blocking, and learns the result from select.
+static void do_connect_select(void) {
+    ioctlsocket(s, (long)FIONBIO, &(u_long){1});
+    int error = connect(s, (struct sockaddr *)&target, sizeof target) ? WSAGetLastError() : 0;
+    if (error == WSAEWOULDBLOCK) {
+        select(0, NULL, &(fd_set){1, {s}}, &(fd_set){1, {s}}, NULL);
+        getsockopt(s, SOL_SOCKET, SO_ERROR, (char *)&error, &(int){sizeof error});
+    }
+    WSASetLastError(error);
+    report(error ? -1 : 0);
+}
+
+static void do_send(void) {
+    report(send(s, word, (int)strlen(word), 0));
+}
+
+static void do_recv(void) {
+    int size = recv(s, data, sizeof data, 0);
+    if (succeeded(size))
+        printf("%.*s", size ? size : 3, size ? data : "EOF");
+}
+
+static void do_sendto(void) {
+    report(calls.sendto(s, word, (int)strlen(word), 0, (struct sockaddr *)&target, sizeof target));
+}
+
+static void do_recvfrom(void) {
+    int size = calls.recvfrom(s, data, sizeof data, 0, (struct sockaddr *)&address, &address_size);
+    if (size >= 0)
+        printf("%.*s from ", size, data);
+    report_address(size);
+}
+
+static void do_shutdown(void) {
+    report(shutdown(s, SD_SEND));
+}
+
+static void do_close(void) {
+    report(closesocket(s));
+}
+
+static void do_reset(void) {
+    setsockopt(s, SOL_SOCKET, SO_LINGER, (char *)&(struct linger){1, 0}, sizeof(struct linger));
+    do_close();
+}
+
+static void do_getsockname(void) {
+    report_address(getsockname(s, (struct sockaddr *)&address, &address_size));
+}
+
+static void do_getpeername(void) {
+    report_address(getpeername(s, (struct sockaddr *)&address, &address_size));
+}
+
+// Sends WORD numbered datagrams as fast as it can.
+static void do_burst(void) {
+    int result = 0;
+    for (unsigned long i = 0; i < number() && result >= 0; i++)
+        result = sendto(s, (char *)&i, sizeof i, 0, (struct sockaddr *)&target, sizeof target);
+    report(result);
+}
+
+// Says how many of WORD numbered datagrams came in order.
+static void do_count(void) {
+    unsigned long count = 0, got;
+    while (count < number() && recv(s, (char *)&got, sizeof got, 0) == sizeof got && got == count)
+        count++;
+    printf("%lu", count);
+}
+
+// The period is prime, so that no lost or repeated buffer goes unnoticed.
+static char pattern(unsigned long offset) {
+    return (char)(offset % 251);
+}
+
+// Sends WORD times 64 KiB of the pattern.
+static void do_pour(void) {
+    int result = 0;
+    for (unsigned long i = 0, offset = 0; i < number() && result >= 0; i++) {
+        for (size_t j = 0; j < sizeof data; j++)
+            data[j] = pattern(offset++);
+        result = send(s, data, sizeof data, 0);
+    }
+    report(result);
+}
+
+// Reads to the end, and says how many bytes kept to the pattern.
+static void do_drain(void) {
+    unsigned long offset = 0, good = 0;
+    int size;
+    while ((size = recv(s, data, sizeof data, 0)) > 0)
+        for (int i = 0; i < size; i++)
+            good += data[i] == pattern(offset++);
+    printf("%lu of %lu then ", good, offset);
+    report(size);
+}
+
+static int WINAPI wsa_sendto(SOCKET from, const char *text, int size, int flags, const struct sockaddr *to,
+                             int to_size) {
+    WSABUF buffer = {(ULONG)size, (char *)text};
+    return WSASendTo(from, &buffer, 1, &(DWORD){0}, (DWORD)flags, to, to_size, NULL, NULL);
+}
+
+static int WINAPI wsa_recvfrom(SOCKET at, char *text, int room, int flags, struct sockaddr *from, int *from_size) {
+    DWORD size;
+    WSABUF buffer = {(ULONG)room, text};
+    return WSARecvFrom(at, &buffer, 1, &size, &(DWORD){(DWORD)flags}, from, from_size, NULL, NULL) ? -1 : (int)size;
+}
+
+#define LOOK_UP(type, dll, name) ((type)(void (*)(void))GetProcAddress(LoadLibraryA(dll), name))
+
+static struct calls look_up(const char *dll, const char *send_name, const char *receive_name) {
+    return (struct calls){LOOK_UP(sendto_call, dll, send_name), LOOK_UP(recvfrom_call, dll, receive_name)};
+}
+
+// Chooses the way by which sendto and recvfrom are reached from now on.
+static void do_via(void) {
+    if (strcmp(word, "import") == 0)
+        calls = (struct calls){sendto, recvfrom};
+    else if (strcmp(word, "WSA") == 0)
+        calls = (struct calls){wsa_sendto, wsa_recvfrom};
+    else if (strcmp(word, "name") == 0)
+        calls = look_up("ws2_32", "sendto", "recvfrom");
+    else if (strcmp(word, "ordinal") == 0)
+        calls = look_up("ws2_32", MAKEINTRESOURCEA(20), MAKEINTRESOURCEA(17));
+    else if (strcmp(word, "wsock32") == 0)
+        calls = look_up("wsock32", "sendto", "recvfrom");
+    else if (strcmp(word, "early-dll") == 0)
+        plugin_calls(&calls);
+    else
+        LOOK_UP(void (*)(struct calls *), word, "plugin_calls")(&calls);
+    report(0);
+}
+
+static void do_own_name(void) {
+    gethostname(word, sizeof word);
+    const struct hostent *host = gethostbyname(word);
+    printf("%s", host ? inet_ntoa(*(IN_ADDR *)host->h_addr) : "none");
+
+    ADDRINFOA *narrow;
+    if (getaddrinfo(word, NULL, NULL, &narrow) == 0) {
+        printf(" %s", inet_ntoa(((struct sockaddr_in *)narrow->ai_addr)->sin_addr));
+        freeaddrinfo(narrow);
+    }
+    wchar_t name[256];
+    ADDRINFOW *wide;
+    if (GetComputerNameW(name, &(DWORD){ARRAYSIZE(name)}) && GetAddrInfoW(name, NULL, NULL, &wide) == 0) {
+        printf(" %s", inet_ntoa(((struct sockaddr_in *)wide->ai_addr)->sin_addr));
+        FreeAddrInfoW(wide);
+    }
+}
+
+// The next four list ADDRESS/PREFIX for each adapter. Those that can, first ask how large a buffer must be.
+static void print_adapter(ULONG ip, int prefix) {
+    printf("%s/%d ", inet_ntoa((IN_ADDR){.s_addr = ip}), prefix);
+}
+
+static void do_GetAdaptersInfo(void) {
+    ULONG size = 0;
+    GetAdaptersInfo(NULL, &size);
+    IP_ADAPTER_INFO *list = malloc(size);
+    if (GetAdaptersInfo(list, &size) == ERROR_SUCCESS)
+        for (const IP_ADAPTER_INFO *each = list; each; each = each->Next)
+            print_adapter(inet_addr(each->IpAddressList.IpAddress.String),
+                          __builtin_popcountl(inet_addr(each->IpAddressList.IpMask.String)));
+    free(list);
+}
+
+static void do_GetAdaptersAddresses(void) {
+    ULONG size = 0;
+    GetAdaptersAddresses(AF_INET, 0, NULL, NULL, &size);
+    IP_ADAPTER_ADDRESSES *list = malloc(size);
+    if (GetAdaptersAddresses(AF_INET, 0, NULL, list, &size) == ERROR_SUCCESS)
+        for (const IP_ADAPTER_ADDRESSES *each = list; each; each = each->Next)
+            for (const IP_ADAPTER_UNICAST_ADDRESS *ip = each->FirstUnicastAddress; ip; ip = ip->Next)
+                print_adapter(((struct sockaddr_in *)ip->Address.lpSockaddr)->sin_addr.s_addr, ip->OnLinkPrefixLength);
+    free(list);
+}
+
+static void do_GetIpAddrTable(void) {
+    ULONG size = 0;
+    GetIpAddrTable(NULL, &size, FALSE);
+    MIB_IPADDRTABLE *table = malloc(size);
+    if (GetIpAddrTable(table, &size, FALSE) == ERROR_SUCCESS)
+        for (const MIB_IPADDRROW *row = table->table; row < table->table + table->dwNumEntries; row++)
+            print_adapter(row->dwAddr, __builtin_popcountl(row->dwMask));
+    free(table);
+}
+
+static void do_SIO_GET_INTERFACE_LIST(void) {
+    INTERFACE_INFO list[8];
+    DWORD size;
+    if (succeeded(WSAIoctl(s, (DWORD)SIO_GET_INTERFACE_LIST, NULL, 0, list, sizeof list, &size, NULL, NULL)))
+        for (size_t i = 0; i < size / sizeof *list; i++)
+            print_adapter(list[i].iiAddress.AddressIn.sin_addr.s_addr,
+                          __builtin_popcountl(list[i].iiNetmask.AddressIn.sin_addr.s_addr));
+}
+
+static void do_exit(void) {
+    exit((int)number());
+}
+
+#define COMMAND(name)                                                                                                  \
+    { #name, do_##name }
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} commands[] = {
+    COMMAND(udp),
+    COMMAND(tcp),
+    COMMAND(bind),
+    COMMAND(listen),
+    COMMAND(accept),
+    COMMAND(connect),
+    COMMAND(connect_select),
+    COMMAND(send),
+    COMMAND(recv),
+    COMMAND(sendto),
+    COMMAND(recvfrom),
+    COMMAND(shutdown),
+    COMMAND(close),
+    COMMAND(reset),
+    COMMAND(getsockname),
+    COMMAND(getpeername),
+    COMMAND(burst),
+    COMMAND(count),
+    COMMAND(pour),
+    COMMAND(drain),
+    COMMAND(via),
+    COMMAND(own_name),
+    COMMAND(GetAdaptersInfo),
+    COMMAND(GetAdaptersAddresses),
+    COMMAND(GetIpAddrTable),
+    COMMAND(SIO_GET_INTERFACE_LIST),
+    COMMAND(exit),
+};
+
+static const char *next_word(char *line) {
+    const char *found = strtok(line, " :\n");
+    return found ? found : "0";
+}
+
+int main(void) {
+    WSAStartup(MAKEWORD(2, 2), &(WSADATA){0});
+    _setmode(_fileno(stdout), _O_BINARY);
+    calls = (struct calls){sendto, recvfrom};
+    for (char line[512]; fgets(line, sizeof line, stdin);) {
+        const char *name = next_word(line);
+        s = strtoul(next_word(NULL), NULL, 10);
+        snprintf(word, sizeof word, "%s", next_word(NULL));
+        target = (struct sockaddr_in){AF_INET, .sin_addr.s_addr = inet_addr(next_word(NULL))};
+        target.sin_port = htons((u_short)strtoul(next_word(NULL), NULL, 10));
+        address_size = sizeof address;
+        for (size_t i = 0; i < ARRAYSIZE(commands); i++)
+            if (strcmp(name, commands[i].name) == 0)
+                commands[i].run();
+        putchar('\n');
+        fflush(stdout);
+    }
+    return 0;
+}

@@ -1,0 +1,79 @@
+# Builds, tests and lints the hook. `probe` builds the program that the end-to-end tests run under it.
+BIN := ../bin/windows
+PROBE_BIN := ../bin/probe
+BUILD := ../build/hook
+
+MINGW32 := i686-w64-mingw32
+MINGW64 := x86_64-w64-mingw32
+WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla
+WINDOWS_FLAGS := $(WARNINGS) -O2
+WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat
+NATIVE_FLAGS := $(WARNINGS) -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+CORE := $(wildcard core/*.c)
+DLL := $(CORE) $(filter-out windows/inject.c,$(wildcard windows/*.c))
+TESTS := test/main.c test/fake_os.c $(wildcard test/*_test.c)
+PROBE := ../e2e/testdata/probe
+HEADERS := $(wildcard core/*.h windows/*.h test/*.h)
+
+# A few seconds' worth. For a longer search: make test FUZZ_FLAGS=-max_total_time=600
+FUZZ_FLAGS ?= -runs=3000 -seed=1
+
+.PHONY: all probe test lint format
+.DELETE_ON_ERROR:
+
+all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe)
+probe: $(foreach bits,32 64,$(PROBE_BIN)/probe$(bits).exe $(PROBE_BIN)/late$(bits).dll)
+
+define windows_rules
+$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc $(WINDOWS_FLAGS) -c -o $$@ $$<
+
+$(BUILD)/$1/wsock32.a: windows/wsock32.def
+	@mkdir -p $$(@D)
+	$(MINGW$1)-dlltool --input-def $$< --output-lib $$@ --temp-prefix $$@
+
+$(BIN)/lanyard$1.dll: $(DLL:%.c=$(BUILD)/$1/%.o) $(BUILD)/$1/wsock32.a
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc $(WINDOWS_LINK) -shared -Wl,--exclude-all-symbols -o $$@ $$^ -lws2_32 -liphlpapi
+
+$(BIN)/lanyard-inject$1.exe: $(BUILD)/$1/windows/inject.o
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc $(WINDOWS_LINK) -municode -o $$@ $$^
+
+$(BUILD)/$1/ordinals.a: $(PROBE)/ordinals$1.def
+	@mkdir -p $$(@D)
+	$(MINGW$1)-dlltool --input-def $$< --output-lib $$@ --temp-prefix $$@
+
+$(PROBE_BIN)/early$1.dll $(PROBE_BIN)/late$1.dll: $(PROBE)/plugin.c $(BUILD)/$1/ordinals.a $(PROBE)/plugin.h
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc $(WINDOWS_FLAGS) $(WINDOWS_LINK) -shared -o $$@ $$(filter-out %.h,$$^)
+
+$(PROBE_BIN)/probe$1.exe: $(PROBE)/probe.c $(PROBE_BIN)/early$1.dll
+	$(MINGW$1)-gcc $(WINDOWS_FLAGS) $(WINDOWS_LINK) -o $$@ $$^ -lws2_32 -liphlpapi
+endef
+$(foreach bits,32 64,$(eval $(call windows_rules,$(bits))))
+
+$(BUILD)/tests: $(CORE) $(TESTS) $(HEADERS) Makefile
+	@mkdir -p $(@D)
+	clang $(NATIVE_FLAGS) -o $@ $(CORE) $(TESTS)
+
+$(BUILD)/fuzz: $(CORE) test/fake_os.c test/fuzz.c $(HEADERS) Makefile
+	@mkdir -p $(@D)
+	clang $(NATIVE_FLAGS) -fsanitize=fuzzer -o $@ $(CORE) test/fake_os.c test/fuzz.c
+
+test: $(BUILD)/tests $(BUILD)/fuzz
+	$(BUILD)/fuzz $(FUZZ_FLAGS) -max_len=256 -len_control=0 -artifact_prefix=$(BUILD)/ 2>$(BUILD)/fuzz.log || \
+		{ tail -n 60 $(BUILD)/fuzz.log; exit 1; }
+	@$(BUILD)/tests
+
+ALL_C := $(wildcard core/*.c windows/*.c test/*.c $(PROBE)/*.[ch]) $(HEADERS)
+
+lint:
+	clang-format --dry-run --Werror $(ALL_C)
+	clang-tidy --quiet $(CORE) $(wildcard test/*.c) -- $(WARNINGS)
+	clang-tidy --quiet $(wildcard windows/*.c $(PROBE)/*.c) -- $(WARNINGS) --target=$(MINGW64)
+
+format:
+	clang-format -i $(ALL_C)

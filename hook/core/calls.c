@@ -1,0 +1,212 @@
+#include "calls.h"
+
+#include "log.h"
+
+// UPnP looks for the real router here, which the virtual LAN does not have.
+enum { UPNP_PORT = 1900 };
+
+// All calls share one deadline, so that a relay that is down costs the game one pause and not one for each call.
+static bool await_address(struct member *member) {
+    if (!member->address_deadline)
+        member->address_deadline = os_now() + member->settings.address_timeout_ms;
+    while (!member->table.address && member->link.state != LINK_ENDED && os_now() < member->address_deadline)
+        os_await(member->address_deadline);
+    return member->table.address != 0;
+}
+
+// Until the first Welcome names the subnet, nearly any address could be in it.
+static bool may_be_virtual(uint32_t address) {
+    return address != ADDRESS_ANY && !address_is_loopback(address);
+}
+
+static bool goes_to_virtual_lan(struct member *member, struct endpoint to) {
+    bool is_for_all = to.address == ADDRESS_BROADCAST || address_is_multicast(to.address);
+    if ((is_for_all && to.port == UPNP_PORT) || !may_be_virtual(to.address) || !await_address(member))
+        return false;
+    return is_for_all || table_is_member(&member->table, to.address) || table_is_broadcast(&member->table, to.address);
+}
+
+// Puts what the system says of a socket into the table.
+static struct game_socket *record(struct member *member, uintptr_t handle) {
+    struct game_socket fresh = {.handle = handle};
+    if (!os_describe(handle, &fresh.transport, &fresh.local))
+        return NULL;
+    struct game_socket *socket = table_put_socket(&member->table, fresh);
+    if (!socket)
+        log_line("the game has more than %d sockets; peers cannot reach the rest", TABLE_SOCKETS);
+    return socket;
+}
+
+static struct game_socket *find_or_record(struct member *member, uintptr_t handle) {
+    struct game_socket *socket = table_socket(&member->table, handle);
+    return socket && socket->local.port ? socket : record(member, handle);
+}
+
+// Binds the socket, if the game has not, as its call is about to: the peer must be told the port, and may answer
+// before that call has returned.
+static struct game_socket *ensure_bound(struct member *member, uintptr_t handle, uint32_t address) {
+    struct game_socket *socket = find_or_record(member, handle);
+    if (socket && !socket->local.port) {
+        os_bind(handle, (struct endpoint){address, 0});
+        socket = record(member, handle);
+    }
+    return socket;
+}
+
+bool calls_own_address(struct member *member, uint32_t *address, uint32_t *netmask) {
+    os_lock();
+    bool known = await_address(member);
+    *address = member->table.address;
+    *netmask = member->table.netmask;
+    os_unlock();
+    return known;
+}
+
+// The wildcard takes the virtual address's place, since from loopback the socket could not reach a master server.
+enum route calls_bind(struct member *member, uintptr_t handle, struct endpoint *local) {
+    (void)handle;
+    uint32_t address, netmask;
+    if (!may_be_virtual(local->address) || !calls_own_address(member, &address, &netmask) || local->address != address)
+        return ROUTE_REAL;
+    local->address = ADDRESS_ANY;
+    return ROUTE_STAND_IN;
+}
+
+static enum route route_to_portal(struct member *member, const struct game_socket *socket, struct endpoint *to) {
+    const struct portal *portal = portals_get(&member->portals, *to, socket->local.address);
+    if (!portal)
+        return ROUTE_FAILED;
+    *to = portal->real;
+    return ROUTE_STAND_IN;
+}
+
+enum route calls_send(struct member *member, uintptr_t handle, struct endpoint *to) {
+    os_lock();
+    *to = table_to_virtual(&member->table, TRANSPORT_UDP, *to);
+    bool is_virtual = goes_to_virtual_lan(member, *to);
+    const struct game_socket *socket = ensure_bound(member, handle, ADDRESS_ANY);
+    enum route route = ROUTE_REAL;
+    if (is_virtual && socket && socket->transport == TRANSPORT_UDP && !table_is_loopback_only(socket))
+        route = route_to_portal(member, socket, to);
+    os_unlock();
+    return route;
+}
+
+static enum route connect_to_peer(struct member *member, uintptr_t handle, struct endpoint *to) {
+    struct table *table = &member->table;
+    struct endpoint peer = *to;
+    bool to_self = peer.address == table->address;
+    struct game_socket *socket = find_or_record(member, handle);
+    // A connection to the game's own address needs no stream, only to come from there too.
+    bool is_direct = to_self && socket && socket->transport == TRANSPORT_TCP;
+    if (!socket || table_is_loopback_only(socket) ||
+        !(socket = ensure_bound(member, handle, is_direct ? table_alias(table, peer.address) : ADDRESS_ANY)))
+        return ROUTE_REAL;
+    socket->is_virtual = true;
+
+    if (socket->transport == TRANSPORT_UDP) {
+        if (route_to_portal(member, socket, to) == ROUTE_FAILED)
+            return ROUTE_FAILED;
+    } else if (socket->stand_in.port) {
+        *to = socket->stand_in; // games call connect again to learn whether it has completed
+        return ROUTE_STAND_IN;
+    } else if (is_direct) {
+        if (!table_find_receiver(table, TRANSPORT_TCP, peer.port, to))
+            return ROUTE_STAND_IN;
+    } else if (!streams_dial(&member->streams, socket->local, peer, to)) {
+        return to->port ? ROUTE_STAND_IN : ROUTE_FAILED;
+    }
+    socket = table_socket(table, handle); // dialling released the lock
+    if (socket) {
+        socket->peer = peer;
+        socket->stand_in = *to;
+    }
+    return ROUTE_STAND_IN;
+}
+
+enum route calls_connect(struct member *member, uintptr_t handle, struct endpoint *to) {
+    os_lock();
+    enum transport transport;
+    struct endpoint local;
+    enum route route = ROUTE_REAL;
+    if (os_describe(handle, &transport, &local)) {
+        *to = table_to_virtual(&member->table, transport, *to);
+        if (goes_to_virtual_lan(member, *to))
+            route = connect_to_peer(member, handle, to);
+    }
+    os_unlock();
+    return route;
+}
+
+void calls_bound(struct member *member, uintptr_t handle, enum route route) {
+    os_lock();
+    struct game_socket *socket = record(member, handle);
+    if (socket)
+        socket->is_virtual = route == ROUTE_STAND_IN;
+    os_unlock();
+}
+
+// Connecting narrows a UDP socket from the wildcard to one address, which is where its datagrams must then go.
+void calls_connected(struct member *member, uintptr_t handle, enum route route) {
+    os_lock();
+    struct game_socket *socket = table_socket(&member->table, handle);
+    if (socket && socket->transport == TRANSPORT_UDP) {
+        if (route == ROUTE_STAND_IN)
+            os_describe(handle, &socket->transport, &socket->local);
+        else
+            record(member, handle);
+    }
+    os_unlock();
+}
+
+void calls_listening(struct member *member, uintptr_t handle) {
+    os_lock();
+    struct game_socket *socket = find_or_record(member, handle);
+    if (socket)
+        socket->is_listening = true;
+    os_unlock();
+}
+
+// The socket remembers its peer, because the game may ask after the stream and its stand-in have gone.
+struct endpoint calls_accepted(struct member *member, uintptr_t handle, struct endpoint from) {
+    os_lock();
+    struct endpoint peer = table_to_virtual(&member->table, TRANSPORT_TCP, from);
+    struct game_socket *socket = endpoint_equal(peer, from) ? NULL : record(member, handle);
+    if (socket) {
+        socket->is_virtual = true;
+        socket->peer = peer;
+        socket->stand_in = from;
+    }
+    os_unlock();
+    return peer;
+}
+
+void calls_closing(struct member *member, uintptr_t handle) {
+    os_lock();
+    table_remove_socket(&member->table, handle);
+    os_unlock();
+}
+
+struct endpoint calls_sender(struct member *member, struct endpoint real) {
+    os_lock();
+    struct endpoint shown = table_to_virtual(&member->table, TRANSPORT_UDP, real);
+    os_unlock();
+    return shown;
+}
+
+struct endpoint calls_local_name(struct member *member, uintptr_t handle, struct endpoint real) {
+    os_lock();
+    const struct game_socket *socket = table_socket(&member->table, handle);
+    if (socket && socket->is_virtual)
+        real.address = member->table.address;
+    os_unlock();
+    return real;
+}
+
+struct endpoint calls_peer_name(struct member *member, uintptr_t handle, struct endpoint real) {
+    os_lock();
+    const struct game_socket *socket = table_socket(&member->table, handle);
+    struct endpoint shown = socket && socket->stand_in.port ? socket->peer : real;
+    os_unlock();
+    return shown;
+}

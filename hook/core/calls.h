@@ -1,0 +1,31 @@
+// What becomes of the game's socket calls. A platform's hook converts the address, asks here, and makes the real call.
+// These run on the game's threads, and take the lock themselves.
+#pragma once
+
+#include "member.h"
+
+enum route {
+    ROUTE_REAL,     // none of our business: make the call as it is
+    ROUTE_STAND_IN, // make it with the address given back
+    ROUTE_FAILED,   // fail it for want of resources
+};
+
+// The game's address and netmask on the virtual LAN, once it has them. This fails if they do not come in time.
+bool calls_own_address(struct member *member, uint32_t *address, uint32_t *netmask);
+
+// Before the real call. One that may concern the virtual LAN waits for the address as above.
+enum route calls_bind(struct member *member, uintptr_t handle, struct endpoint *local);
+enum route calls_send(struct member *member, uintptr_t handle, struct endpoint *to);
+enum route calls_connect(struct member *member, uintptr_t handle, struct endpoint *to);
+
+// After the real call has succeeded. For closing, before it.
+void calls_bound(struct member *member, uintptr_t handle, enum route route);
+void calls_connected(struct member *member, uintptr_t handle, enum route route);
+void calls_listening(struct member *member, uintptr_t handle);
+void calls_closing(struct member *member, uintptr_t handle);
+
+// What the game is shown in place of an address that the system gave.
+struct endpoint calls_sender(struct member *member, struct endpoint real);
+struct endpoint calls_accepted(struct member *member, uintptr_t handle, struct endpoint from);
+struct endpoint calls_local_name(struct member *member, uintptr_t handle, struct endpoint real);
+struct endpoint calls_peer_name(struct member *member, uintptr_t handle, struct endpoint real);

@@ -1,0 +1,83 @@
+#include "carrier.h"
+
+#include "log.h"
+
+static void flush(struct carrier *carrier, uint64_t now) {
+    struct outbox *outbox = &carrier->link->outbox;
+    while (!outbox_is_empty(outbox)) {
+        struct bytes output = outbox_next(outbox, now);
+        int sent = output.size ? os_send(&carrier->tcp, output, NULL) : OS_WOULD_BLOCK;
+        // A failure is left for the next read to find, if there will be one, since a Reject may be ahead of it.
+        if (sent == OS_FAILED && carrier->link->paused)
+            link_lost(carrier->link, os_error(), now);
+        if (sent < 0)
+            return;
+        outbox_sent(outbox, (size_t)sent);
+    }
+}
+
+void carrier_advance(struct carrier *carrier, struct watch *watch) {
+    struct link *link = carrier->link;
+    const struct settings *settings = carrier->settings;
+    for (;;) {
+        flush(carrier, os_now());
+        uint64_t deadline = link_tick(link, os_now());
+        if (link->state == LINK_RESOLVING) {
+            size_t count = os_resolve(settings->host, carrier->addresses, CARRIER_ADDRESSES);
+            if (!count)
+                log_line("cannot resolve '%s': %s; trying again", settings->host, os_error());
+            link_resolved(link, count, os_now());
+        } else if (link->state == LINK_DIALING && !carrier->tcp.open) {
+            if (!os_dial(&carrier->tcp, TRANSPORT_TCP, &carrier->addresses[link->target], settings->port))
+                link_lost(link, os_error(), os_now());
+        } else {
+            watch_time(watch, deadline);
+            return;
+        }
+    }
+}
+
+void carrier_watch(struct carrier *carrier, struct watch *watch) {
+    const struct link *link = carrier->link;
+    bool dialing = link->state == LINK_DIALING;
+    watch_socket(watch, &carrier->tcp, !dialing && !link->paused, dialing || !outbox_is_empty(&link->outbox));
+    watch_socket(watch, &carrier->udp, true, false);
+}
+
+void carrier_serve(struct carrier *carrier, uint64_t now) {
+    struct link *link = carrier->link;
+    if (link->state == LINK_DIALING && carrier->tcp.writable) {
+        if (os_is_connected(&carrier->tcp))
+            link_connected(link, now);
+        else
+            link_lost(link, os_error(), now);
+    }
+    if (carrier->tcp.readable) {
+        int size = os_receive(&carrier->tcp, carrier->buffer, sizeof carrier->buffer, NULL);
+        if (size > 0)
+            link_receive_tcp(link, (struct bytes){carrier->buffer, (size_t)size}, now);
+        else if (size != OS_WOULD_BLOCK)
+            link_lost(link, size == 0 ? "it closed the connection" : os_error(), now);
+    }
+    for (int i = 0; i < RECEIVE_BATCH && carrier->udp.readable; i++) {
+        int size = os_receive(&carrier->udp, carrier->buffer, sizeof carrier->buffer, NULL);
+        if (size < 0)
+            break;
+        link_receive_udp(link, (struct bytes){carrier->buffer, (size_t)size}, now);
+    }
+}
+
+void carrier_hang_up(struct carrier *carrier) {
+    os_close(&carrier->tcp);
+    os_close(&carrier->udp);
+}
+
+// If this fails, the link hears no answer and asks again.
+void carrier_open_udp(struct carrier *carrier, uint16_t relay_port) {
+    os_close(&carrier->udp);
+    os_dial(&carrier->udp, TRANSPORT_UDP, &carrier->addresses[carrier->link->target], relay_port);
+}
+
+bool carrier_send_udp(struct carrier *carrier, struct bytes packet) {
+    return carrier->udp.open && os_send(&carrier->udp, packet, NULL) >= 0;
+}

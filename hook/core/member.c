@@ -1,0 +1,140 @@
+#include "member.h"
+
+#include "log.h"
+
+// The longest that an exit is held up for the game's last bytes.
+enum { LEAVE_MS = 3000 };
+
+_Static_assert(MAX_PORTALS + MAX_STREAMS <= TABLE_STAND_INS, "the table must hold every stand-in");
+_Static_assert(MAX_PORTALS + MAX_STREAMS + 2 <= OS_MAX_SOCKETS, "a turn must wait for every socket");
+
+static void peer_joined(struct member *member, const struct peer_news *news) {
+    log_line(ADDRESS_FORMAT " joined: %.*s", ADDRESS_BYTES(news->address), (int)news->name.size, news->name.data);
+    if (member->peer_count < MEMBER_PEERS)
+        member->peers[member->peer_count++] = (struct peer){news->client_id, news->address};
+}
+
+// A peer's streams outlive it: their data may still be on its way, and the relay ends each one itself.
+static void peer_left(struct member *member, uint32_t client_id) {
+    for (size_t i = 0; i < member->peer_count; i++) {
+        if (member->peers[i].client_id == client_id) {
+            log_line(ADDRESS_FORMAT " left", ADDRESS_BYTES(member->peers[i].address));
+            member->peers[i] = member->peers[--member->peer_count];
+            return;
+        }
+    }
+}
+
+static void deliver(void *context, const struct message *message) {
+    struct member *member = context;
+    switch (message->type) {
+    case MESSAGE_WELCOME:
+        member->table.address = message->welcome.address;
+        member->table.netmask = message->welcome.netmask;
+        os_notify();
+        break;
+    case MESSAGE_PEER_JOINED:
+        peer_joined(member, &message->peer);
+        break;
+    case MESSAGE_PEER_LEFT:
+        peer_left(member, message->peer.client_id);
+        break;
+    case MESSAGE_DATAGRAM:
+        portals_deliver(&member->portals, &message->datagram);
+        break;
+    case MESSAGE_STREAM_OPEN:
+    case MESSAGE_STREAM_ACCEPT:
+    case MESSAGE_STREAM_REJECT:
+    case MESSAGE_STREAM_DATA:
+    case MESSAGE_STREAM_CLOSE:
+        streams_deliver(&member->streams, message, os_now());
+        break;
+    default:
+        break;
+    }
+}
+
+static void hang_up(void *context) {
+    struct member *member = context;
+    carrier_hang_up(&member->carrier);
+    streams_reset_all(&member->streams);
+    member->peer_count = 0;
+    os_notify();
+}
+
+static void open_udp(void *context, uint16_t relay_port) {
+    carrier_open_udp(&((struct member *)context)->carrier, relay_port);
+}
+
+static bool send_udp(void *context, struct bytes packet) {
+    return carrier_send_udp(&((struct member *)context)->carrier, packet);
+}
+
+void member_init(struct member *member, const struct settings *settings, uint32_t seed) {
+    struct hello hello = {
+        .network = bytes_of(settings->network),
+        .ticket = bytes_of(settings->ticket),
+        .player = bytes_of(settings->player),
+        .address = settings->address,
+    };
+    link_init(&member->link, (struct link_owner){member, deliver, hang_up, open_udp, send_udp}, hello, seed);
+    member->settings = *settings;
+    member->carrier.settings = &member->settings;
+    member->carrier.link = member->portals.link = member->streams.link = &member->link;
+    member->portals.table = member->streams.table = &member->table;
+}
+
+static void report_drops(const struct member *member) {
+    const struct {
+        const char *reason;
+        unsigned count;
+    } drops[] = {
+        {"the relay was not connected", member->link.dropped_offline},
+        {"they were too large", member->link.dropped_oversize},
+        {"the system would not send them", member->link.dropped_unsent},
+        {"they waited too long for the relay", member->link.outbox.dropped_stale},
+        {"too many waited for the relay", member->link.outbox.dropped_overflow},
+        {"the game had no socket on their port", member->portals.dropped_no_receiver},
+        {"the system would not deliver them", member->portals.dropped_undelivered},
+    };
+    for (size_t i = 0; i < sizeof drops / sizeof *drops; i++)
+        if (drops[i].count)
+            log_line("datagrams dropped because %s: %u", drops[i].reason, drops[i].count);
+}
+
+bool member_turn(struct member *member) {
+    struct link *link = &member->link;
+    struct watch *watch = &member->watch;
+    watch->count = 0;
+    watch->deadline = NEVER;
+    link_pause(link, streams_are_backed_up(&member->streams), os_now());
+    carrier_advance(&member->carrier, watch);
+    if (member->leaving && link->state == LINK_ENDED)
+        return false;
+
+    // Before leaving, take turns without waiting until one finds that the game has nothing more to send.
+    bool draining = member->leaving && link->state != LINK_LEAVING && outbox_is_empty(&link->outbox);
+    carrier_watch(&member->carrier, watch);
+    portals_watch(&member->portals, watch);
+    streams_watch(&member->streams, watch);
+    os_wait(watch->sockets, watch->count, draining ? 0 : watch->deadline);
+
+    uint64_t now = os_now();
+    carrier_serve(&member->carrier, now);
+    bool busy = portals_serve(&member->portals, now);
+    busy |= streams_serve(&member->streams, now);
+    if (draining && !busy)
+        link_leave(link, now);
+    return true;
+}
+
+void member_leave(struct member *member) {
+    os_lock();
+    member->leaving = true;
+    os_wake();
+    uint64_t deadline = os_now() + LEAVE_MS;
+    while ((member->link.state == LINK_JOINED || member->link.state == LINK_LEAVING) && os_now() < deadline)
+        os_await(deadline);
+    report_drops(member);
+    os_unlock();
+}

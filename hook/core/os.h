@@ -1,0 +1,59 @@
+// All that the core needs of an operating system. Each platform defines these functions, and so do the tests.
+#pragma once
+
+#include "bytes.h"
+#include "endpoint.h"
+
+// One lock guards all of the core. The functions that block release it meanwhile.
+void os_lock(void);
+void os_unlock(void);
+void os_await(uint64_t deadline); // blocks until os_notify, or the deadline
+void os_notify(void);             // releases every thread in os_await
+
+uint64_t os_now(void); // milliseconds; call it under the lock
+void os_log(const char *line);
+const char *os_error(void); // why the last socket call failed
+
+// The most sockets that the core waits for at once.
+enum { OS_MAX_SOCKETS = 2048 };
+
+// A non-blocking socket of the hook's own. A zeroed one is closed.
+struct os_socket {
+    uintptr_t handle;
+    bool open;
+    bool wants_read, wants_write; // set for os_wait
+    bool readable, writable;      // set by os_wait; a failure counts as whatever was wanted
+};
+
+// Blocks until a socket is ready, os_wake is called, or the deadline. Other threads may close sockets meanwhile.
+void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline);
+void os_wake(void);
+
+// One of the server's addresses, IPv4 or IPv6, in the platform's form.
+struct os_address {
+    uint64_t opaque[4];
+};
+
+size_t os_resolve(const char *host, struct os_address addresses[], size_t capacity); // blocks
+bool os_dial(struct os_socket *socket, enum transport transport, const struct os_address *address, uint16_t port);
+
+// Opens a socket on a free port of local->address, and fills in the port.
+bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local);
+bool os_listen(struct os_socket *socket);
+bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from);
+bool os_connect(struct os_socket *socket, struct endpoint to);
+bool os_is_connected(struct os_socket *socket); // once a connecting socket is writable
+
+// These return a number of bytes, or one of the following. The endpoint is NULL for a connected socket.
+enum { OS_WOULD_BLOCK = -1, OS_FAILED = -2 };
+int os_send(struct os_socket *socket, struct bytes data, const struct endpoint *to);
+int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struct endpoint *from);
+
+void os_shutdown(struct os_socket *socket); // for sending
+void os_close(struct os_socket *socket);
+void os_reset(struct os_socket *socket); // closes so that the other end sees an error
+
+// These two take a socket of the game's. The first fails unless it is an IPv4 socket for UDP or TCP, and gives port 0
+// for one that is not bound yet.
+bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local);
+bool os_bind(uintptr_t handle, struct endpoint local);

@@ -1,0 +1,34 @@
+// Datagrams between the game and the link. A portal is a UDP socket that stands in for one endpoint of the virtual
+// LAN: what the game sends to it goes to that endpoint, and what comes from that endpoint is sent to the game from it.
+#pragma once
+
+#include "table.h"
+#include "watch.h"
+
+// Enough for a game that searches a /24 on four ports. Past that, the one longest unused is closed.
+enum { MAX_PORTALS = 1024 };
+
+struct portal {
+    struct os_socket socket;
+    struct endpoint real, peer;
+    uint64_t last_use;
+};
+
+struct portals {
+    struct link *link;
+    struct table *table;
+    struct portal all[MAX_PORTALS];
+    size_t count;
+    uint64_t uses;
+    unsigned dropped_no_receiver, dropped_undelivered;
+    uint8_t buffer[RECEIVE_BYTES];
+};
+
+// The portal through which a game socket on the address `local` talks to peer, or NULL if none can be opened.
+struct portal *portals_get(struct portals *portals, struct endpoint peer, uint32_t local);
+
+void portals_deliver(struct portals *portals, const struct datagram *datagram);
+void portals_watch(struct portals *portals, struct watch *watch);
+
+// Returns whether the game had sent anything.
+bool portals_serve(struct portals *portals, uint64_t now);

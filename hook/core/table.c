@@ -1,0 +1,111 @@
+#include "table.h"
+
+#define LAST_LOOPBACK 0x7FFFFFFFU
+
+// DirectPlay 7 and 8 answer a search for sessions from a process of their own, which is not hooked.
+static const uint16_t helper_ports[] = {47624, 6073};
+
+bool table_is_member(const struct table *table, uint32_t address) {
+    uint32_t host = address ^ (table->address & table->netmask);
+    return table->address && host > 0 && host < ~table->netmask;
+}
+
+bool table_is_broadcast(const struct table *table, uint32_t address) {
+    return address == ADDRESS_BROADCAST || address == (table->address | ~table->netmask);
+}
+
+uint32_t table_alias(const struct table *table, uint32_t address) {
+    return LAST_LOOPBACK - (address & ~table->netmask);
+}
+
+void table_add_stand_in(struct table *table, struct stand_in stand_in) {
+    if (table->stand_in_count < TABLE_STAND_INS)
+        table->stand_ins[table->stand_in_count++] = stand_in;
+}
+
+// Returns stand_in_count if there is none.
+static size_t find_stand_in(const struct table *table, enum transport transport, struct endpoint real) {
+    size_t i = 0;
+    while (i < table->stand_in_count &&
+           !(table->stand_ins[i].transport == transport && endpoint_equal(table->stand_ins[i].real, real)))
+        i++;
+    return i;
+}
+
+void table_remove_stand_in(struct table *table, enum transport transport, struct endpoint real) {
+    size_t i = find_stand_in(table, transport, real);
+    if (i < table->stand_in_count)
+        table->stand_ins[i] = table->stand_ins[--table->stand_in_count];
+}
+
+bool table_is_connected_to(const struct table *table, struct endpoint portal) {
+    for (size_t i = 0; i < table->socket_count; i++)
+        if (table->sockets[i].transport == TRANSPORT_UDP && endpoint_equal(table->sockets[i].stand_in, portal))
+            return true;
+    return false;
+}
+
+struct endpoint table_to_virtual(const struct table *table, enum transport transport, struct endpoint real) {
+    size_t i = find_stand_in(table, transport, real);
+    if (i < table->stand_in_count)
+        return table->stand_ins[i].peer;
+    uint32_t host = LAST_LOOPBACK - real.address;
+    if (table->address && real.address != ADDRESS_LOCALHOST && host > 0 && host < ~table->netmask)
+        real.address = (table->address & table->netmask) | host;
+    return real;
+}
+
+uint32_t table_stand_in_address(const struct table *table, uint32_t peer, uint32_t local) {
+    // A socket that is bound to a real adapter cannot talk to loopback, but it can to that adapter's own address.
+    if (local != ADDRESS_ANY && !address_is_loopback(local))
+        return local;
+    return table_alias(table, table_is_member(table, peer) ? peer : table->address);
+}
+
+struct game_socket *table_socket(struct table *table, uintptr_t handle) {
+    for (size_t i = 0; i < table->socket_count; i++)
+        if (table->sockets[i].handle == handle)
+            return &table->sockets[i];
+    return NULL;
+}
+
+struct game_socket *table_put_socket(struct table *table, struct game_socket socket) {
+    struct game_socket *slot = table_socket(table, socket.handle);
+    if (!slot && table->socket_count < TABLE_SOCKETS)
+        slot = &table->sockets[table->socket_count++];
+    if (slot)
+        *slot = socket;
+    return slot;
+}
+
+void table_remove_socket(struct table *table, uintptr_t handle) {
+    struct game_socket *socket = table_socket(table, handle);
+    if (socket)
+        *socket = table->sockets[--table->socket_count];
+}
+
+bool table_is_loopback_only(const struct game_socket *socket) {
+    return address_is_loopback(socket->local.address) && !socket->is_virtual;
+}
+
+bool table_find_receiver(const struct table *table, enum transport transport, uint16_t port,
+                         struct endpoint *receiver) {
+    // Not 127.0.0.1, where another socket may have the same port as the game's wildcard one and would take precedence.
+    *receiver = (struct endpoint){table_alias(table, table->address), port};
+    bool found = false;
+    for (size_t i = 0; i < table->socket_count; i++) {
+        const struct game_socket *socket = &table->sockets[i];
+        if (socket->transport != transport || socket->local.port != port || table_is_loopback_only(socket) ||
+            (transport == TRANSPORT_TCP && !socket->is_listening))
+            continue;
+        if (socket->local.address == ADDRESS_ANY) {
+            receiver->address = table_alias(table, table->address);
+            return true;
+        }
+        receiver->address = socket->local.address;
+        found = true;
+    }
+    for (size_t i = 0; i < sizeof helper_ports / sizeof *helper_ports; i++)
+        found |= port == helper_ports[i];
+    return found;
+}

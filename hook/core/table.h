@@ -1,0 +1,62 @@
+// The translation table: which real endpoint stands in for which virtual one, and which sockets are the game's.
+// It knows nothing of the link and holds no pointers, so that several processes can come to share it.
+//
+// Every address of the virtual subnet has an alias on loopback, counted down from 127.255.255.255: in 10.13.37.0/24,
+// that of 10.13.37.7 is 127.255.255.248. A peer's stand-ins are on its alias, so even an address that reaches the game
+// untranslated, through a helper process perhaps, leads back to that peer.
+#pragma once
+
+#include "endpoint.h"
+
+#include <stddef.h>
+
+enum {
+    TABLE_STAND_INS = 1280, // every portal and every stream
+    TABLE_SOCKETS = 2048,   // several times the streams that a relay allows
+};
+
+struct stand_in {
+    enum transport transport;
+    struct endpoint real, peer;
+};
+
+struct game_socket {
+    uintptr_t handle;
+    enum transport transport;
+    struct endpoint local; // as the system sees it
+    bool is_virtual;       // the game knows it by the virtual address
+    bool is_listening;
+    struct endpoint peer, stand_in; // if it is connected to a peer
+};
+
+struct table {
+    uint32_t address, netmask; // 0 until the first Welcome
+    size_t stand_in_count, socket_count;
+    struct stand_in stand_ins[TABLE_STAND_INS];
+    struct game_socket sockets[TABLE_SOCKETS];
+};
+
+// Whether a member of the network could have this address.
+bool table_is_member(const struct table *table, uint32_t address);
+bool table_is_broadcast(const struct table *table, uint32_t address);
+uint32_t table_alias(const struct table *table, uint32_t address);
+
+void table_add_stand_in(struct table *table, struct stand_in stand_in);
+void table_remove_stand_in(struct table *table, enum transport transport, struct endpoint real);
+bool table_is_connected_to(const struct table *table, struct endpoint portal);
+
+// What the game is shown in place of real. Anything but a stand-in or an alias comes back unchanged.
+struct endpoint table_to_virtual(const struct table *table, enum transport transport, struct endpoint real);
+
+// The address on which peer's stand-in must be for a game socket on `local` to reach it.
+uint32_t table_stand_in_address(const struct table *table, uint32_t peer, uint32_t local);
+
+// These return NULL if there is no such socket, or no room for it. The result lasts until a socket is removed.
+struct game_socket *table_socket(struct table *table, uintptr_t handle);
+struct game_socket *table_put_socket(struct table *table, struct game_socket socket);
+void table_remove_socket(struct table *table, uintptr_t handle);
+
+bool table_is_loopback_only(const struct game_socket *socket);
+
+// Finds where a peer's traffic for port goes. It fails if peers may reach nothing there.
+bool table_find_receiver(const struct table *table, enum transport transport, uint16_t port, struct endpoint *receiver);

@@ -1,0 +1,212 @@
+#include "fake_os.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct fake fake;
+static bool would_sleep;
+
+void fake_reset(void) {
+    for (size_t i = 0; i < fake.socket_count; i++) {
+        queue_clear(&fake.sockets[i].input);
+        queue_clear(&fake.sockets[i].output);
+    }
+    for (size_t i = 0; i < MAX_STREAMS; i++)
+        queue_clear(&fake.member.streams.all[i].backlog);
+    queue_clear(&fake.member.link.input);
+    queue_clear(&fake.member.link.packet);
+    outbox_clear(&fake.member.link.outbox);
+
+    memset(&fake, 0, sizeof fake);
+    fake.now = 1000;
+    fake.addresses = 1;
+    member_init(&fake.member, &(struct settings){"relay", 41300, "lan", "s3cret", "Al", 0, 5000}, 1);
+}
+
+void fake_run(void) {
+    would_sleep = false;
+    while (member_turn(&fake.member) && !would_sleep) {
+    }
+}
+
+void fake_run_for(uint64_t ms) {
+    uint64_t end = fake.now + ms;
+    for (fake_run(); fake.now < end; fake_run())
+        fake.now = earlier(fake.member.watch.deadline, end);
+}
+
+struct fake_socket *fake_of(const struct os_socket *socket) {
+    if (!socket->open)
+        abort();
+    return &fake.sockets[socket->handle];
+}
+
+uintptr_t fake_game_socket(enum transport transport, struct endpoint local) {
+    fake.sockets[fake.socket_count] = (struct fake_socket){.transport = transport, .local = local};
+    return fake.socket_count++;
+}
+
+void relay_sends(struct message message) {
+    wire_put_frame(&fake_of(&fake.member.carrier.tcp)->input, &message);
+    fake_run();
+}
+
+void relay_sends_udp(struct message message) {
+    wire_put_packet(&fake_of(&fake.member.carrier.udp)->input, &(struct packet){CLIENT_ID, UDP_TOKEN, message});
+    fake_run();
+}
+
+void relay_welcomes(uint16_t udp_port) {
+    fake_run();
+    relay_sends(
+        (struct message){MESSAGE_WELCOME, .welcome = {CLIENT_ID, UDP_TOKEN, OWN_ADDRESS, NETMASK, udp_port, 1}});
+}
+
+bool relay_gets(uint8_t type, struct message *message) {
+    struct queue *output = &fake_of(&fake.member.carrier.tcp)->output;
+    while (output->size) {
+        struct bytes frame = queue_peek(output);
+        frame.size = wire_frame_size(frame);
+        queue_pop(output, frame.size);
+        if (!wire_parse_frame(frame, message))
+            abort();
+        if (message->type == type)
+            return true;
+    }
+    return false;
+}
+
+void os_lock(void) {
+}
+
+void os_unlock(void) {
+}
+
+void os_notify(void) {
+}
+
+void os_wake(void) {
+}
+
+void os_await(uint64_t deadline) {
+    if (fake.while_blocked)
+        fake.while_blocked();
+    else
+        fake.now = deadline;
+}
+
+uint64_t os_now(void) {
+    return fake.now;
+}
+
+void os_log(const char *line) {
+    size_t used = strlen(fake.log);
+    snprintf(fake.log + used, sizeof fake.log - used, "%s", line);
+}
+
+const char *os_error(void) {
+    return "broken";
+}
+
+void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
+    would_sleep = deadline > fake.now;
+    for (size_t i = 0; i < count; i++) {
+        const struct fake_socket *s = fake_of(sockets[i]);
+        sockets[i]->readable = sockets[i]->wants_read && (s->input.size || s->at_end || s->broken || s->has_caller);
+        sockets[i]->writable = sockets[i]->wants_write && (!s->full || s->broken);
+        would_sleep &= !sockets[i]->readable && !sockets[i]->writable;
+    }
+}
+
+size_t os_resolve(const char *host, struct os_address addresses[], size_t capacity) {
+    (void)host;
+    fake.lookups++;
+    for (size_t i = 0; i < fake.addresses && i < capacity; i++)
+        addresses[i].opaque[0] = i;
+    return fake.addresses;
+}
+
+bool os_bind(uintptr_t handle, struct endpoint local) {
+    fake.sockets[handle].local = (struct endpoint){local.address, local.port ? local.port : (uint16_t)(50000 + handle)};
+    return true;
+}
+
+bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local) {
+    *transport = fake.sockets[handle].transport;
+    *local = fake.sockets[handle].local;
+    return true;
+}
+
+bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
+    *socket = (struct os_socket){.handle = fake_game_socket(transport, *local), .open = true};
+    return os_bind(socket->handle, *local) && os_describe(socket->handle, &transport, local);
+}
+
+bool os_dial(struct os_socket *socket, enum transport transport, const struct os_address *address, uint16_t port) {
+    os_open(socket, transport, &(struct endpoint){0});
+    fake_of(socket)->dialed = address->opaque[0];
+    return os_connect(socket, (struct endpoint){0, port});
+}
+
+bool os_listen(struct os_socket *socket) {
+    fake_of(socket)->listening = true;
+    return true;
+}
+
+bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from) {
+    struct fake_socket *s = fake_of(listener);
+    s->has_caller = false;
+    *from = s->from;
+    return os_open(accepted, TRANSPORT_TCP, &s->local);
+}
+
+bool os_connect(struct os_socket *socket, struct endpoint to) {
+    fake_of(socket)->to = to;
+    return true;
+}
+
+bool os_is_connected(struct os_socket *socket) {
+    return !fake_of(socket)->broken;
+}
+
+int os_send(struct os_socket *socket, struct bytes data, const struct endpoint *to) {
+    struct fake_socket *s = fake_of(socket);
+    if (s->broken || s->full)
+        return s->broken ? OS_FAILED : OS_WOULD_BLOCK;
+    if (s->transport == TRANSPORT_UDP)
+        queue_clear(&s->output);
+    if (to)
+        s->to = *to;
+    s->sends++;
+    queue_push(&s->output, data);
+    return (int)data.size;
+}
+
+int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struct endpoint *from) {
+    struct fake_socket *s = fake_of(socket);
+    if (!s->input.size)
+        return s->broken ? OS_FAILED : s->at_end ? 0 : OS_WOULD_BLOCK;
+    size_t size = earlier(s->input.size, capacity);
+    memcpy(buffer, queue_peek(&s->input).data, size);
+    queue_pop(&s->input, size);
+    if (from)
+        *from = s->from;
+    return (int)size;
+}
+
+void os_shutdown(struct os_socket *socket) {
+    fake_of(socket)->shut = true;
+}
+
+void os_close(struct os_socket *socket) {
+    if (socket->open)
+        fake_of(socket)->closed = true;
+    *socket = (struct os_socket){0};
+}
+
+void os_reset(struct os_socket *socket) {
+    if (socket->open)
+        fake_of(socket)->reset = true;
+    os_close(socket);
+}

@@ -1,0 +1,56 @@
+// An operating system in memory with one member on it. The test plays the relay, the game and the clock.
+#pragma once
+
+#include "../core/calls.h"
+
+#define OWN_ADDRESS 0x0A0D2505U  // 10.13.37.5
+#define PEER_ADDRESS 0x0A0D2507U // 10.13.37.7
+#define NETMASK 0xFFFFFF00U
+
+enum { CLIENT_ID = 7, UDP_TOKEN = 0x70CE, RELAY_UDP_PORT = 41301 };
+
+// A socket's handle is its index, and none is used twice.
+struct fake_socket {
+    enum transport transport;
+    struct endpoint local;
+    size_t dialed; // which of the server's addresses
+
+    // Set by the test.
+    struct queue input; // one datagram, or the bytes of a stream
+    struct endpoint from;
+    bool at_end, broken, full, has_caller;
+
+    // Set by the core.
+    struct queue output; // the last datagram, or the bytes of a stream
+    struct endpoint to;
+    unsigned sends;
+    bool listening, shut, closed, reset;
+};
+
+extern struct fake {
+    struct member member;
+    uint64_t now;
+    size_t addresses; // that the server's name resolves to
+    unsigned lookups;
+    void (*while_blocked)(void); // runs in os_await; without it, the clock jumps to the deadline
+    char log[4096];
+    size_t socket_count;
+    struct fake_socket sockets[4096];
+} fake;
+
+// Frees everything, and starts again with a member that has done nothing yet.
+void fake_reset(void);
+
+// Runs the hook's thread until it would sleep.
+void fake_run(void);
+void fake_run_for(uint64_t ms);
+
+struct fake_socket *fake_of(const struct os_socket *socket);
+uintptr_t fake_game_socket(enum transport transport, struct endpoint local);
+
+void relay_sends(struct message message);
+void relay_sends_udp(struct message message);
+void relay_welcomes(uint16_t udp_port);
+
+// Takes the next frame of this type that the relay has been sent, passing over others.
+bool relay_gets(uint8_t type, struct message *message);

@@ -1,0 +1,185 @@
+// Hooks that list the virtual adapter ahead of the real ones, since many games take the first. Each lets the system
+// fill the game's buffer past the room for the virtual adapter, and then fills that room.
+#include "hook.h"
+
+#include <iphlpapi.h>
+#include <string.h>
+
+#define ADAPTER_NAME "{4C414E59-4152-4400-8000-000000000001}"
+#define ADAPTER_DESCRIPTION "Lanyard"
+
+enum {
+    ADAPTER_INDEX = 0x4C59, // far above any that Windows hands out
+    ADAPTER_MTU = 1500,
+    ADAPTER_BITS_PER_SECOND = 1000000000,
+    MAC_SIZE = 6,
+};
+
+// A locally administered address, as unique on the network as the virtual address within it.
+static void write_mac(BYTE *mac, IN_ADDR address) {
+    mac[0] = 2;
+    mac[1] = 0;
+    memcpy(mac + 2, &address, sizeof address);
+}
+
+// The part of a buffer that is left for the system, or NULL and 0 if there is none.
+static void *after(void *buffer, ULONG size, ULONG ours, ULONG *rest) {
+    *rest = buffer && size > ours ? size - ours : 0;
+    return *rest ? (char *)buffer + ours : NULL;
+}
+
+// Turns the system's result for the rest of a buffer into the result for all of it.
+static ULONG with_ours(ULONG result, const void *buffer, ULONG *size, ULONG ours, ULONG rest) {
+    if (result == ERROR_NO_DATA) { // there is no real adapter
+        rest = 0;
+        result = buffer && *size >= ours ? ERROR_SUCCESS : ERROR_BUFFER_OVERFLOW;
+    }
+    if (result == ERROR_BUFFER_OVERFLOW)
+        *size = ours + rest;
+    return result;
+}
+
+static ULONG WINAPI hook_GetAdaptersInfo(IP_ADAPTER_INFO *list, ULONG *size) {
+    IN_ADDR address, netmask;
+    if (!size || !own_address(&address, &netmask))
+        return GetAdaptersInfo(list, size);
+    ULONG rest;
+    IP_ADAPTER_INFO *real = after(list, *size, sizeof *list, &rest);
+    ULONG found = GetAdaptersInfo(real, &rest), result = with_ours(found, list, size, sizeof *list, rest);
+    if (result != ERROR_SUCCESS || !list)
+        return result;
+    *list = (IP_ADAPTER_INFO){
+        .Next = found == ERROR_SUCCESS ? real : NULL,
+        .ComboIndex = ADAPTER_INDEX,
+        .AdapterName = ADAPTER_NAME,
+        .Description = ADAPTER_DESCRIPTION,
+        .AddressLength = MAC_SIZE,
+        .Index = ADAPTER_INDEX,
+        .Type = MIB_IF_TYPE_ETHERNET,
+        .GatewayList = {.IpAddress = {"0.0.0.0"}, .IpMask = {"255.255.255.255"}},
+    };
+    write_mac(list->Address, address);
+    dotted_form(address, list->IpAddressList.IpAddress.String);
+    dotted_form(netmask, list->IpAddressList.IpMask.String);
+    return result;
+}
+
+// The structures of Vista and later begin with those of XP, so one layout serves both.
+struct adapter_entry {
+    IP_ADAPTER_ADDRESSES_LH adapter;
+    IP_ADAPTER_UNICAST_ADDRESS_LH unicast;
+    IP_ADAPTER_PREFIX_XP prefix;
+    struct sockaddr_in address, subnet;
+};
+
+static void describe_adapter(struct adapter_entry *entry, ULONG flags, IN_ADDR address, IN_ADDR netmask) {
+    UINT8 prefix_length = (UINT8)__builtin_popcountl(netmask.s_addr);
+    entry->address = (struct sockaddr_in){AF_INET, .sin_addr = address};
+    entry->subnet = (struct sockaddr_in){AF_INET, .sin_addr.s_addr = address.s_addr & netmask.s_addr};
+    entry->unicast = (IP_ADAPTER_UNICAST_ADDRESS_LH){
+        .Length = sizeof entry->unicast,
+        .Flags = IP_ADAPTER_ADDRESS_DNS_ELIGIBLE,
+        .Address = {(struct sockaddr *)&entry->address, sizeof entry->address},
+        .PrefixOrigin = IpPrefixOriginManual,
+        .SuffixOrigin = IpSuffixOriginManual,
+        .DadState = IpDadStatePreferred,
+        .ValidLifetime = ULONG_MAX,
+        .PreferredLifetime = ULONG_MAX,
+        .LeaseLifetime = ULONG_MAX,
+        .OnLinkPrefixLength = prefix_length,
+    };
+    entry->prefix = (IP_ADAPTER_PREFIX_XP){
+        .Length = sizeof entry->prefix,
+        .Address = {(struct sockaddr *)&entry->subnet, sizeof entry->subnet},
+        .PrefixLength = prefix_length,
+    };
+    entry->adapter = (IP_ADAPTER_ADDRESSES_LH){
+        .Length = sizeof entry->adapter,
+        .IfIndex = ADAPTER_INDEX,
+        .AdapterName = ADAPTER_NAME,
+        .FirstUnicastAddress = flags & GAA_FLAG_SKIP_UNICAST ? NULL : &entry->unicast,
+        .DnsSuffix = L"",
+        .Description = L"" ADAPTER_DESCRIPTION,
+        .FriendlyName = L"" ADAPTER_DESCRIPTION,
+        .PhysicalAddressLength = MAC_SIZE,
+        .Flags = IP_ADAPTER_IPV4_ENABLED,
+        .Mtu = ADAPTER_MTU,
+        .IfType = IF_TYPE_ETHERNET_CSMACD,
+        .OperStatus = IfOperStatusUp,
+        .FirstPrefix = flags & GAA_FLAG_INCLUDE_PREFIX ? &entry->prefix : NULL,
+        .TransmitLinkSpeed = ADAPTER_BITS_PER_SECOND,
+        .ReceiveLinkSpeed = ADAPTER_BITS_PER_SECOND,
+        .Ipv4Metric = 1,
+        .ConnectionType = NET_IF_CONNECTION_DEDICATED,
+    };
+    write_mac(entry->adapter.PhysicalAddress, address);
+}
+
+static ULONG WINAPI hook_GetAdaptersAddresses(ULONG family, ULONG flags, void *reserved, void *list, ULONG *size) {
+    IN_ADDR address, netmask;
+    if (!size || family == AF_INET6 || !own_address(&address, &netmask))
+        return GetAdaptersAddresses(family, flags, reserved, list, size);
+    struct adapter_entry *entry = list;
+    ULONG rest;
+    void *real = after(list, *size, sizeof *entry, &rest);
+    ULONG found = GetAdaptersAddresses(family, flags, reserved, real, &rest);
+    ULONG result = with_ours(found, list, size, sizeof *entry, rest);
+    if (result != ERROR_SUCCESS || !entry)
+        return result;
+    describe_adapter(entry, flags, address, netmask);
+    entry->adapter.Next = found == ERROR_SUCCESS ? real : NULL;
+    return result;
+}
+
+static DWORD WINAPI hook_GetIpAddrTable(MIB_IPADDRTABLE *table, ULONG *size, BOOL sorted) {
+    IN_ADDR address, netmask;
+    if (!size || !own_address(&address, &netmask))
+        return GetIpAddrTable(table, size, sorted);
+    ULONG rest;
+    MIB_IPADDRTABLE *real = after(table, *size, sizeof(MIB_IPADDRROW), &rest);
+    DWORD result = GetIpAddrTable(real, &rest, sorted);
+    if (result == ERROR_INSUFFICIENT_BUFFER)
+        *size = (ULONG)sizeof(MIB_IPADDRROW) + rest;
+    if (result != ERROR_SUCCESS || !real)
+        return result;
+    table->dwNumEntries = real->dwNumEntries + 1; // before the first row overwrites the system's count
+    table->table[0] = (MIB_IPADDRROW){
+        .dwAddr = address.s_addr,
+        .dwIndex = ADAPTER_INDEX,
+        .dwMask = netmask.s_addr,
+        .dwBCastAddr = 1,
+        .dwReasmSize = UINT16_MAX,
+        .wType = MIB_IPADDR_PRIMARY,
+    };
+    return result;
+}
+
+static int WINAPI hook_WSAIoctl(SOCKET s, DWORD code, void *input, DWORD input_size, void *output, DWORD output_size,
+                                DWORD *returned, WSAOVERLAPPED *overlapped,
+                                LPWSAOVERLAPPED_COMPLETION_ROUTINE routine) {
+    IN_ADDR address, netmask;
+    if (code != (DWORD)SIO_GET_INTERFACE_LIST || overlapped || !own_address(&address, &netmask))
+        return WSAIoctl(s, code, input, input_size, output, output_size, returned, overlapped, routine);
+    INTERFACE_INFO *list = output;
+    ULONG rest;
+    void *real = after(list, output_size, sizeof *list, &rest);
+    int result = WSAIoctl(s, code, input, input_size, real, rest, returned, NULL, NULL);
+    if (result != 0 || !real)
+        return result;
+    *list = (INTERFACE_INFO){
+        .iiFlags = IFF_UP | IFF_BROADCAST | IFF_MULTICAST,
+        .iiAddress.AddressIn = {AF_INET, .sin_addr = address},
+        .iiBroadcastAddress.AddressIn = {AF_INET, .sin_addr.s_addr = INADDR_BROADCAST},
+        .iiNetmask.AddressIn = {AF_INET, .sin_addr = netmask},
+    };
+    *returned += (DWORD)sizeof *list;
+    return result;
+}
+
+const struct hook adapter_hooks[] = {
+    HOOK("iphlpapi", GetAdaptersInfo),
+    HOOK("iphlpapi", GetAdaptersAddresses),
+    HOOK("iphlpapi", GetIpAddrTable),
+    HOOK("ws2_32", WSAIoctl),
+    {0},
+};

@@ -1,0 +1,60 @@
+// What the files of the Windows hook share.
+#pragma once
+
+#include <winsock2.h>
+#include <ws2tcpip.h>
+#include <windows.h>
+
+#include "../core/calls.h"
+
+#include <stdio.h>
+
+// This process's membership.
+extern struct member member;
+
+// Windows may call hooked functions on behalf of the hook's own thread, which must never wait for itself.
+bool is_hook_thread(void);
+
+// Like calls_own_address, but in network byte order, and keeping the last error.
+bool own_address(IN_ADDR *address, IN_ADDR *netmask);
+
+// Each API family lists its hooks in a table that ends with a zeroed entry. The hook's own imports are never patched,
+// so a replacement calls the real function by its name.
+struct hook {
+    const char *module, *name;
+    void (*replacement)(void);
+};
+
+#define HOOK(module, name)                                                                                             \
+    { module, #name, (void (*)(void))hook_##name }
+
+extern const struct hook socket_hooks[], name_hooks[], adapter_hooks[];
+
+// Sends every call of the listed functions to their replacements. The list of tables ends with NULL.
+void patch_process(HMODULE self, const struct hook *const tables[]);
+
+// For os.h: the first is safe under the loader lock, and the second is for the hook's thread.
+void os_init(const wchar_t *log_path);
+bool os_start_sockets(void);
+
+static inline struct sockaddr_in to_sockaddr(struct endpoint endpoint) {
+    return (struct sockaddr_in){AF_INET, htons(endpoint.port), .sin_addr.s_addr = htonl(endpoint.address)};
+}
+
+static inline struct endpoint to_endpoint(const struct sockaddr_in *address) {
+    return (struct endpoint){ntohl(address->sin_addr.s_addr), ntohs(address->sin_port)};
+}
+
+// Unlike inet_ntoa, this leaves alone the buffer that the game's last call of that returned.
+enum { MAX_DOTTED = sizeof "255.255.255.255" };
+static inline void dotted_form(IN_ADDR address, char text[MAX_DOTTED]) {
+    snprintf(text, MAX_DOTTED, ADDRESS_FORMAT, ADDRESS_BYTES((uint32_t)ntohl(address.s_addr)));
+}
+
+// Runs a statement without disturbing what GetLastError and WSAGetLastError tell the game.
+#define KEEPING_ERROR(statement)                                                                                       \
+    do {                                                                                                               \
+        DWORD kept_error = GetLastError();                                                                             \
+        statement;                                                                                                     \
+        SetLastError(kept_error);                                                                                      \
+    } while (0)

@@ -1,0 +1,231 @@
+// The sockets of os.h.
+#define FD_SETSIZE (OS_MAX_SOCKETS + 1)
+#include "../core/os.h"
+
+#include "hook.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// Holds a burst of 256 KiB several times over. The default is 8 to 64 KiB.
+enum { UDP_BUFFER_BYTES = 1024 * 1024 };
+
+_Static_assert(sizeof(struct os_address) >= sizeof(struct sockaddr_in6), "an address of either family must fit");
+
+// A datagram that this socket sends to itself ends a select.
+static struct os_socket waker;
+static struct endpoint waker_endpoint = {ADDRESS_LOCALHOST, 0};
+static bool is_asleep;
+
+const char *os_error(void) {
+    static const struct {
+        int code;
+        const char *text;
+    } known[] = {
+        {WSAECONNREFUSED, "connection refused"}, {WSAECONNRESET, "connection reset"},
+        {WSAECONNABORTED, "connection aborted"}, {WSAETIMEDOUT, "timed out"},
+        {WSAENETUNREACH, "network unreachable"}, {WSAEHOSTUNREACH, "host unreachable"},
+        {WSAHOST_NOT_FOUND, "no such host"},     {WSATRY_AGAIN, "no answer from DNS"},
+        {WSAEACCES, "blocked on this computer"},
+    };
+    int code = WSAGetLastError();
+    for (size_t i = 0; i < ARRAYSIZE(known); i++)
+        if (known[i].code == code)
+            return known[i].text;
+    static char other[32];
+    snprintf(other, sizeof other, "Winsock error %d", code);
+    return other;
+}
+
+static void set_option(SOCKET handle, int level, int name, int value) {
+    setsockopt(handle, level, name, (const char *)&value, sizeof value);
+}
+
+static bool adopt(struct os_socket *socket, SOCKET handle, enum transport transport) {
+    *socket = (struct os_socket){.handle = handle, .open = handle != INVALID_SOCKET};
+    if (!socket->open)
+        return false;
+    SetHandleInformation((HANDLE)handle, HANDLE_FLAG_INHERIT, 0);
+    u_long non_blocking = 1;
+    ioctlsocket(handle, (long)FIONBIO, &non_blocking);
+    if (transport == TRANSPORT_TCP) {
+        set_option(handle, IPPROTO_TCP, TCP_NODELAY, TRUE);
+    } else {
+        set_option(handle, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
+        set_option(handle, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
+    }
+    return true;
+}
+
+static bool create(struct os_socket *created, int family, enum transport transport) {
+    return adopt(created, socket(family, transport == TRANSPORT_TCP ? SOCK_STREAM : SOCK_DGRAM, 0), transport);
+}
+
+static bool close_unless(bool succeeded, struct os_socket *socket) {
+    if (!succeeded)
+        KEEPING_ERROR(os_close(socket));
+    return succeeded;
+}
+
+static bool start_connecting(struct os_socket *socket, const void *address, int size) {
+    return connect(socket->handle, address, size) == 0 || WSAGetLastError() == WSAEWOULDBLOCK;
+}
+
+// The first socket makes Winsock load its providers. That takes the loader lock, so ours must not be held.
+bool os_start_sockets(void) {
+    WSADATA data;
+    int error = WSAStartup(MAKEWORD(2, 2), &data);
+    WSASetLastError(error);
+    return !error && os_open(&waker, TRANSPORT_UDP, &waker_endpoint);
+}
+
+void os_wake(void) {
+    if (is_asleep)
+        os_send(&waker, bytes_of("!"), &waker_endpoint);
+    is_asleep = false;
+}
+
+static void add(fd_set *set, const struct os_socket *socket) {
+    set->fd_array[set->fd_count++] = socket->handle; // FD_SET would search the whole set first
+}
+
+void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
+    static fd_set reads, writes, failures;
+    reads.fd_count = writes.fd_count = failures.fd_count = 0;
+    add(&reads, &waker);
+    for (size_t i = 0; i < count; i++) {
+        if (sockets[i]->wants_read)
+            add(&reads, sockets[i]);
+        if (sockets[i]->wants_write)
+            add(&writes, sockets[i]);
+        if (sockets[i]->wants_write && !sockets[i]->wants_read) // where Winsock reports a failed connect
+            add(&failures, sockets[i]);
+    }
+    uint64_t now = os_now();
+    long wait_ms = deadline > now ? (long)earlier(deadline - now, INT32_MAX) : 0;
+
+    is_asleep = true;
+    os_unlock();
+    int ready = select(0, &reads, &writes, &failures, &(struct timeval){wait_ms / 1000, wait_ms % 1000 * 1000});
+    os_lock();
+    is_asleep = false;
+
+    if (ready <= 0)
+        return;
+    uint8_t wake;
+    if (FD_ISSET(waker.handle, &reads))
+        os_receive(&waker, &wake, sizeof wake, NULL);
+    for (size_t i = 0; i < count; i++) {
+        struct os_socket *socket = sockets[i];
+        socket->readable = socket->wants_read && FD_ISSET(socket->handle, &reads);
+        socket->writable =
+            socket->wants_write && (FD_ISSET(socket->handle, &writes) || FD_ISSET(socket->handle, &failures));
+    }
+}
+
+size_t os_resolve(const char *host, struct os_address addresses[], size_t capacity) {
+    struct addrinfo *found = NULL;
+    os_unlock();
+    int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+    os_lock();
+    size_t count = 0;
+    for (const struct addrinfo *each = found; each && count < capacity; each = each->ai_next)
+        if (each->ai_family == AF_INET || each->ai_family == AF_INET6)
+            memcpy(&addresses[count++], each->ai_addr, each->ai_addrlen);
+    if (found)
+        freeaddrinfo(found);
+    WSASetLastError(error);
+    return count;
+}
+
+bool os_dial(struct os_socket *socket, enum transport transport, const struct os_address *address, uint16_t port) {
+    struct sockaddr_in6 to; // the family and the port are in the same place for IPv4
+    memcpy(&to, address, sizeof to);
+    to.sin6_port = htons(port);
+    return create(socket, to.sin6_family, transport) && close_unless(start_connecting(socket, &to, sizeof to), socket);
+}
+
+bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
+    return create(socket, AF_INET, transport) &&
+           close_unless(os_bind(socket->handle, *local) && os_describe(socket->handle, &transport, local), socket);
+}
+
+bool os_listen(struct os_socket *socket) {
+    return listen(socket->handle, SOMAXCONN) == 0;
+}
+
+bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from) {
+    struct sockaddr_in address = {0};
+    SOCKET handle = accept(listener->handle, (struct sockaddr *)&address, &(int){sizeof address});
+    *from = to_endpoint(&address);
+    return adopt(accepted, handle, TRANSPORT_TCP);
+}
+
+bool os_connect(struct os_socket *socket, struct endpoint to) {
+    struct sockaddr_in address = to_sockaddr(to);
+    return start_connecting(socket, &address, sizeof address);
+}
+
+bool os_is_connected(struct os_socket *socket) {
+    int error = 0;
+    if (getsockopt(socket->handle, SOL_SOCKET, SO_ERROR, (char *)&error, &(int){sizeof error}) != 0)
+        return false;
+    WSASetLastError(error);
+    return !error;
+}
+
+static int outcome(int result) {
+    return result >= 0 ? result : WSAGetLastError() == WSAEWOULDBLOCK ? OS_WOULD_BLOCK : OS_FAILED;
+}
+
+int os_send(struct os_socket *socket, struct bytes data, const struct endpoint *to) {
+    if (!to)
+        return outcome(send(socket->handle, (const char *)data.data, (int)data.size, 0));
+    struct sockaddr_in address = to_sockaddr(*to);
+    return outcome(
+        sendto(socket->handle, (const char *)data.data, (int)data.size, 0, (void *)&address, sizeof address));
+}
+
+int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struct endpoint *from) {
+    if (!from)
+        return outcome(recv(socket->handle, (char *)buffer, (int)capacity, 0));
+    struct sockaddr_in address = {0};
+    int size = recvfrom(socket->handle, (char *)buffer, (int)capacity, 0, (void *)&address, &(int){sizeof address});
+    *from = to_endpoint(&address);
+    return outcome(size);
+}
+
+void os_shutdown(struct os_socket *socket) {
+    shutdown(socket->handle, SD_SEND);
+}
+
+void os_close(struct os_socket *socket) {
+    if (socket->open)
+        closesocket(socket->handle);
+    *socket = (struct os_socket){0};
+}
+
+void os_reset(struct os_socket *socket) {
+    struct linger none = {.l_onoff = 1, .l_linger = 0};
+    if (socket->open)
+        setsockopt(socket->handle, SOL_SOCKET, SO_LINGER, (const char *)&none, sizeof none);
+    os_close(socket);
+}
+
+bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local) {
+    WSAPROTOCOL_INFOW protocol;
+    if (getsockopt(handle, SOL_SOCKET, SO_PROTOCOL_INFOW, (char *)&protocol, &(int){sizeof protocol}) != 0 ||
+        protocol.iAddressFamily != AF_INET ||
+        (protocol.iSocketType != SOCK_STREAM && protocol.iSocketType != SOCK_DGRAM))
+        return false;
+    *transport = protocol.iSocketType == SOCK_STREAM ? TRANSPORT_TCP : TRANSPORT_UDP;
+    struct sockaddr_in address = {0}; // and left so if the socket is not bound
+    getsockname(handle, (struct sockaddr *)&address, &(int){sizeof address});
+    *local = to_endpoint(&address);
+    return true;
+}
+
+bool os_bind(uintptr_t handle, struct endpoint local) {
+    struct sockaddr_in address = to_sockaddr(local);
+    return bind(handle, (struct sockaddr *)&address, sizeof address) == 0;
+}
