@@ -1,0 +1,39 @@
+package launcher
+
+import (
+	"errors"
+	"net/netip"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestBadOptionsAreNamedBeforeTheGameStarts(t *testing.T) {
+	for want, options := range map[string]Options{
+		"no server":            {},
+		`"relay:"`:             {Server: "relay:"},
+		`":41300"`:             {Server: ":41300"},
+		`"relay:0"`:            {Server: "relay:0"},
+		`"relay:65536"`:        {Server: "relay:65536"},
+		`"https://relay:4130"`: {Server: "https://relay:4130"},
+		"::1 is not an IPv4":   {Server: "relay", Address: netip.IPv6Loopback()},
+	} {
+		cmd := exec.Command("game")
+		if _, err := Start(cmd, options); err == nil || !strings.Contains(err.Error(), want) || cmd.Process != nil {
+			t.Errorf("%+v gave %v, want an error with %s", options, err, want)
+		}
+	}
+}
+
+func TestGoodOptionsGetAsFarAsStarting(t *testing.T) {
+	want := errors.ErrUnsupported
+	if runtime.GOOS == "windows" {
+		want = exec.ErrNotFound
+	}
+	for _, server := range []string{"relay", "relay:1", "192.0.2.1:65535", "2001:db8::1", "[2001:db8::1]", "[::1]:41300"} {
+		if _, err := Start(exec.Command("no-such-game"), Options{Server: server}); !errors.Is(err, want) {
+			t.Errorf("%s gave %v, want %v", server, err, want)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package launcher
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// start creates the game suspended, has it load the hook on a thread of its own, and then lets it run.
+func start(cmd *exec.Cmd, options Options) (*Game, error) {
+	log, err := newLogPipe()
+	if err != nil {
+		return nil, fmt.Errorf("make a pipe for the hook's messages: %w", err)
+	}
+	cmd.Env = append(cmd.Env, "LANYARD_LOG="+log.Name())
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
+	if err := cmd.Start(); err != nil {
+		log.Close()
+		return nil, fmt.Errorf("start the game: %w", err)
+	}
+	if err := hookAndResume(uint32(cmd.Process.Pid), options.HookDir); err != nil {
+		log.Close()
+		_ = cmd.Process.Kill() // It may have ended already.
+		_ = cmd.Wait()
+		return nil, fmt.Errorf("load the hook into %s: %w", cmd.Path, err)
+	}
+	return &Game{cmd: cmd, logDone: copyLog(log, options.Log)}, nil
+}
+
+func hookAndResume(pid uint32, hookDir string) error {
+	bits, err := bitness(pid)
+	if err != nil {
+		return fmt.Errorf("tell its bitness: %w", err)
+	}
+	thread, err := openOnlyThread(pid)
+	if err != nil {
+		return fmt.Errorf("open its main thread: %w", err)
+	}
+	defer windows.Close(thread)
+	if err := inject(pid, hookDir, bits); err != nil {
+		return err
+	}
+	if _, err := windows.ResumeThread(thread); err != nil {
+		return fmt.Errorf("resume it: %w", err)
+	}
+	return nil
+}
+
+// inject runs the injector of the game's bitness. Doing so even when that is our own leaves one path to get right.
+func inject(pid uint32, hookDir string, bits int) error {
+	dir, err := filepath.Abs(hookDir)
+	if err != nil {
+		return err
+	}
+	dll := filepath.Join(dir, fmt.Sprintf("lanyard%d.dll", bits))
+	injector := filepath.Join(dir, fmt.Sprintf("lanyard-inject%d.exe", bits))
+	for _, file := range []string{dll, injector} {
+		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%s is missing", file)
+		}
+	}
+	cmd := exec.Command(injector, strconv.FormatUint(uint64(pid), 10), dll)
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
+	output, err := cmd.CombinedOutput()
+	if err != nil && len(output) > 0 {
+		return errors.New(string(bytes.TrimSpace(output)))
+	}
+	return err
+}
+
+// bitness asks the process and not its file, since a .NET program's header does not tell.
+func bitness(pid uint32) (int, error) {
+	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, pid)
+	if err != nil {
+		return 0, err
+	}
+	defer windows.Close(process)
+	var gameIsWow64, selfIsWow64 bool
+	err = errors.Join(
+		windows.IsWow64Process(process, &gameIsWow64),
+		windows.IsWow64Process(windows.CurrentProcess(), &selfIsWow64))
+	if systemIs64 := strconv.IntSize == 64 || selfIsWow64; systemIs64 && !gameIsWow64 {
+		return 64, err
+	}
+	return 32, err
+}
+
+// openOnlyThread finds the thread of a process that was created suspended, whose handle os/exec does not keep.
+func openOnlyThread(pid uint32) (windows.Handle, error) {
+	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPTHREAD, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer windows.Close(snapshot)
+	entry := windows.ThreadEntry32{Size: uint32(unsafe.Sizeof(windows.ThreadEntry32{}))}
+	for err = windows.Thread32First(snapshot, &entry); err == nil; err = windows.Thread32Next(snapshot, &entry) {
+		if entry.OwnerProcessID == pid {
+			return windows.OpenThread(windows.THREAD_SUSPEND_RESUME, false, entry.ThreadID)
+		}
+	}
+	return 0, err
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os/exec"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lanyard-relay/lanyard/api/launcher"
+)
+
+func newPlayCommand() *cobra.Command {
+	var options launcher.Options
+	var address string
+	cmd := &cobra.Command{
+		Use:     "play --server HOST[:PORT] [flags] -- GAME [ARG...]",
+		Short:   "Start a game on a virtual LAN",
+		Long:    "Start a game on a virtual LAN, wait for it, and exit with its status.",
+		Example: "  lanyard play --server relay.example.com --network friday -- game.exe -windowed",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if options.Server == "" {
+				return errors.New("--server is required: give the relay as HOST or HOST:PORT")
+			}
+			if len(args) == 0 {
+				return errors.New("no game is given: put its command line after --")
+			}
+			if address != "" {
+				var err error
+				if options.Address, err = netip.ParseAddr(address); err != nil {
+					return fmt.Errorf("--address %q is not an IPv4 address", address)
+				}
+			}
+			options.Log = signedLines{cmd.ErrOrStderr()}
+
+			process := exec.Command(args[0], args[1:]...)
+			if errors.Is(process.Err, exec.ErrDot) {
+				process.Err = nil // Players start a game from its own directory, by its bare name.
+			}
+			process.Stdin, process.Stdout, process.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			game, err := launcher.Start(process, options)
+			if err != nil {
+				return err
+			}
+			return game.Wait()
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // Whatever follows the game's name is the game's.
+	flags.StringVar(&options.Server, "server", "", "the relay, as `HOST[:PORT]`")
+	flags.StringVar(&options.Network, "network", "", "the network to join, unless the ticket names one")
+	flags.StringVar(&options.Ticket, "ticket", "", "a ticket or the server's secret, if it requires either")
+	flags.StringVar(&options.Name, "name", "", "the name that other players see (default: the account's)")
+	flags.StringVar(&address, "address", "", "a virtual `IP` to ask for")
+	return cmd
+}
+
+// signedLines sets the hook's messages apart from the game's, which share standard error with them.
+type signedLines struct{ io.Writer }
+
+func (s signedLines) Write(line []byte) (int, error) {
+	if _, err := fmt.Fprintf(s.Writer, "lanyard: %s", line); err != nil {
+		return 0, err
+	}
+	return len(line), nil
+}
