@@ -1,0 +1,171 @@
+package registry
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/embedded"
+)
+
+var testRules = Rules{
+	Subnet: netip.MustParsePrefix("10.13.37.0/24"), MaxMembers: 250, MaxTicketMembers: 4, Hold: time.Minute, RelayGrace: time.Second,
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func startEtcd(t *testing.T) *clientv3.Client {
+	etcd, err := embedded.StartEtcd(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(etcd.Close)
+	return etcd.Client
+}
+
+func open(t *testing.T, etcd *clientv3.Client, rules Rules) *Registry {
+	r, err := Open(t.Context(), etcd, rules, slog.New(slog.DiscardHandler))
+	must(t, err)
+	return r
+}
+
+func background(t *testing.T, f func(context.Context)) {
+	var running sync.WaitGroup
+	running.Go(func() { f(t.Context()) })
+	t.Cleanup(running.Wait)
+}
+
+func run(t *testing.T, r *Registry) *Registry {
+	background(t, func(ctx context.Context) {
+		if err := r.Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	return r
+}
+
+func join(t *testing.T, r *Registry, relay RelayID, owner string, ask wire.Addr) Seat {
+	t.Helper()
+	roster, err := r.Join(t.Context(), Claim{Seat: Seat{Network: "lan", Owner: owner, Relay: relay, Address: ask}},
+		func(context.Context, Seat) bool { return false })
+	must(t, err)
+	return roster.Members[len(roster.Members)-1]
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > 30*time.Second {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
+// This is schema version 1 as releases have stored it. It must always open.
+func TestStoredDataOfVersion1Opens(t *testing.T) {
+	etcd := startEtcd(t)
+	seats := "/lanyard/seats/3b3394489677ff5f1b827a50349d1e59"
+	for key, value := range map[string]string{
+		"/lanyard/schema": "1",
+		"/lanyard/keyring": `{"tokenKey":"` + strings.Repeat("A", 43) + `=","signing":[{"id":"K1","key":"` +
+			strings.Repeat("A", 86) + `==","created":"2026-01-01T00:00:00Z"}]}`,
+		"/lanyard/relays/00000000000000ab": `{"serviceAddress":"10.0.0.1:4000"}`,
+		seats + "/10.13.37.5": `{"network":"Lan","netmask":4294967040,"owner":"o","name":"Al","subject":"s","ticketId":"t",` +
+			`"since":"2026-01-01T00:00:00Z","relay":"00000000000000ab","connection":3}`,
+	} {
+		_, err := etcd.Put(t.Context(), key, value)
+		must(t, err)
+	}
+	r := open(t, etcd, testRules)
+	got := r.Members()[0]
+	want := Seat{
+		NetworkIDOf("lan"), 0x0A0D2505, got.Revision, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), 0xAB, 3,
+	}
+	relay, _, err := r.Relay(t.Context(), 0xAB)
+	if keyID, _ := r.SigningKey(); got != want || keyID != "K1" || len(r.TokenKey()) != 32 || err != nil || relay.ServiceAddress != "10.0.0.1:4000" {
+		t.Fatalf("read %+v, key %s, %+v, %v", got, keyID, relay, err)
+	}
+}
+
+func TestANewerSchemaIsLeftAlone(t *testing.T) {
+	etcd := startEtcd(t)
+	_, err := etcd.Put(t.Context(), schemaKey, "99")
+	must(t, err)
+	if _, err := Open(t.Context(), etcd, testRules, slog.Default()); err == nil || !strings.Contains(err.Error(), `version "99"`) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestALateLeaveDoesNotEndTheNextMembership(t *testing.T) {
+	r := open(t, startEtcd(t), testRules)
+	stale := join(t, r, 1, "me", 0)
+	fresh := join(t, r, 2, "me", stale.Address)
+	must(t, r.Leave(t.Context(), stale.NetworkID, stale.Address, stale.Revision))
+	seats, _, err := r.readSeats(t.Context(), stale.NetworkID)
+	if s := seats[stale.Address]; err != nil || len(seats) != 1 || s.Revision != fresh.Revision || !s.Live() {
+		t.Fatalf("%+v, %v", seats, err)
+	}
+}
+
+func TestOnlyAnAbsentRelaysMembersAreReleased(t *testing.T) {
+	etcd := startEtcd(t)
+	r := open(t, etcd, testRules)
+	lease, err := r.Register(t.Context(), 1, Relay{})
+	must(t, err)
+	kept := join(t, r, 1, "kept", 0)
+	for i := range 2 * seatsPerTxn {
+		join(t, r, 2, string(rune(i)), 0)
+	}
+	_, err = etcd.Revoke(t.Context(), lease.id)
+	must(t, err)
+	background(t, lease.Keep)
+
+	patient := testRules
+	patient.RelayGrace = 3 * time.Second
+	replica := run(t, open(t, etcd, patient))
+	eventually(t, "the members are released", func() bool { return len(replica.Members()) <= 1 })
+	if members := replica.Members(); len(members) != 1 || members[0].Revision != kept.Revision {
+		t.Fatalf("left: %+v", members)
+	}
+}
+
+func TestLapsedHoldsAreDeleted(t *testing.T) {
+	etcd, rules := startEtcd(t), testRules
+	rules.Hold = 0
+	r := run(t, open(t, etcd, rules))
+	s := join(t, r, 1, "me", 0)
+	must(t, r.Leave(t.Context(), s.NetworkID, s.Address, s.Revision))
+	eventually(t, "the seat is gone", func() bool {
+		seats, _, err := r.readSeats(t.Context(), s.NetworkID)
+		return err == nil && len(seats) == 0
+	})
+}
+
+func TestAFeedCatchesUpAfterACompaction(t *testing.T) {
+	etcd, rules := startEtcd(t), testRules
+	rules.RelayGrace = time.Hour
+	behind, other := open(t, etcd, rules), open(t, etcd, rules)
+	feed := behind.Feed(1)
+	defer feed.Close()
+	join(t, other, 1, "a", 0)
+	last := join(t, other, 2, "b", 0)
+	_, err := etcd.Compact(t.Context(), last.Revision)
+	must(t, err)
+	run(t, behind)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	rosters, err := feed.Next(ctx)
+	if err != nil || len(rosters) != 1 || len(rosters[0].Members) != 2 || rosters[0].Revision != last.Revision {
+		t.Fatalf("%+v, %v", rosters, err)
+	}
+}

@@ -1,0 +1,316 @@
+package lan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// bench is switches whose records and rosters move only when a test says so, which lets it force any race.
+type bench struct {
+	t        testing.TB
+	switches map[mesh.RelayID]*Switch
+	drops    drop.Counters
+	flight   []flying
+	hops     int // datagram records sent
+	followed map[mesh.RelayID]bool
+	roster   *clusterv1.Roster
+	players  map[uint32]*player
+}
+
+type flying struct {
+	from, to mesh.RelayID
+	kind     mesh.Kind
+	body     []byte
+}
+
+type player struct {
+	*Member
+	admission *clusterv1.Admission
+	got       []string
+	events    []string
+}
+
+func (p *player) Deliver(d wire.Datagram) { p.got = append(p.got, fmt.Sprintf("%s by tcp", d.Payload)) }
+func (p *player) PeerJoined(m wire.PeerJoined) {
+	p.events = append(p.events, fmt.Sprint("+", m.ClientID))
+}
+func (p *player) PeerLeft(id uint64) { p.events = append(p.events, fmt.Sprint("-", id)) }
+func (p *player) Evict()             { p.events = append(p.events, "evicted") }
+func (p *player) Heard()             {}
+
+func newBench(t testing.TB, limits Limits) *bench {
+	b := &bench{
+		t: t, switches: map[mesh.RelayID]*Switch{}, followed: map[mesh.RelayID]bool{}, players: map[uint32]*player{},
+		roster: &clusterv1.Roster{Network: []byte("0123456789abcdef")},
+	}
+	for id := mesh.RelayID(1); id <= 3; id++ {
+		b.switches[id] = New(Config{
+			Self: id, Limits: limits, Drops: &b.drops, SightingEvery: time.Hour,
+			SendMesh: func(to mesh.RelayID, kind mesh.Kind, head, payload []byte) {
+				b.flight = append(b.flight, flying{id, to, kind, slices.Concat(head, payload)})
+			},
+			SendUDP: func(route Route, d wire.Datagram) {
+				p := b.players[route.ClientID]
+				p.got = append(p.got, fmt.Sprintf("%s by udp %d", d.Payload, id))
+			},
+			Follow:  func(_ NetworkID, on bool) { b.followed[id] = on },
+			Located: func(uint32) {},
+		})
+	}
+	return b
+}
+
+var roomy = Limits{Payload: 100}
+
+// admit makes a member, in the place of any that has the address, and tells nobody.
+func (b *bench) admit(home mesh.RelayID, host byte) *player {
+	entry := &clusterv1.Member{Id: b.roster.Revision + 1, Address: 0x0A0D2500 | uint32(host), Netmask: 0xFFFFFF00, Relay: uint64(home)}
+	others := slices.DeleteFunc(slices.Clone(b.roster.Members), func(m *clusterv1.Member) bool { return m.Address == entry.Address })
+	b.roster = &clusterv1.Roster{Network: b.roster.Network, Revision: entry.Id, Members: append(others, entry)}
+	p := &player{admission: &clusterv1.Admission{Member: entry, Roster: b.roster}}
+	b.players[uint32(entry.Id)] = p
+	return p
+}
+
+func (b *bench) attach(p *player) *player {
+	p.Member = b.switches[mesh.RelayID(p.admission.Member.Relay)].Attach(p.admission, p)
+	return p
+}
+
+func (b *bench) publish() {
+	for _, s := range b.switches {
+		s.Update(b.roster)
+	}
+}
+
+func (b *bench) join(home mesh.RelayID, host byte) *player {
+	p := b.attach(b.admit(home, host))
+	b.publish()
+	b.settle()
+	return p
+}
+
+func (b *bench) step() {
+	f := b.flight[0]
+	b.flight = b.flight[1:]
+	for id, s := range b.switches {
+		switch {
+		case f.to != id && (f.to != mesh.Everyone || f.from == id):
+		case f.kind == mesh.Datagram:
+			b.hops++
+			s.FromMesh(f.from, f.body)
+		default:
+			s.Signal(f.from, f.body)
+		}
+	}
+}
+
+// settle delivers all records, and returns how many were datagrams.
+func (b *bench) settle() (hops int) {
+	for b.hops = 0; len(b.flight) > 0; {
+		b.step()
+	}
+	return b.hops
+}
+
+// udp sends a datagram to itself, as a client does to move to UDP.
+func (b *bench) udp(p *player, at mesh.RelayID) {
+	route := Route{ClientID: uint32(p.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1")}
+	if !b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) {
+		b.switches[at].Locate(route.ClientID)
+		if b.settle(); !b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) {
+			b.t.Fatal("the member was not located")
+		}
+	}
+}
+
+func (p *player) say(to wire.Addr, text string) {
+	p.Send(wire.Datagram{Peer: to, Payload: []byte(text)})
+}
+
+func expect[T comparable](t *testing.T, got []T, want ...T) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("got %v, want %v", got, want)
+	}
+}
+
+func TestADatagramTakesOneHopAndNoneWithinARelay(t *testing.T) {
+	b := newBench(t, roomy)
+	near, far, sender := b.join(2, 1), b.join(2, 2), b.join(1, 3)
+	b.udp(near, 1)
+	b.udp(far, 3)
+	b.settle()
+	sender.say(near.Address, "a")
+	hops := []int{b.settle()}
+	sender.say(far.Address, "b")
+	expect(t, append(hops, b.settle()), 0, 1)
+	expect(t, append(near.got, far.got...), "a by udp 1", "b by udp 3")
+}
+
+func TestABroadcastCrossesOncePerRelay(t *testing.T) {
+	b := newBench(t, roomy)
+	sender := b.join(1, 1)
+	others := []*player{b.join(1, 2), b.join(2, 3), b.join(2, 4), b.join(3, 5), b.join(3, 6)}
+	sender.say(wire.Broadcast, "a")
+	expect(t, []int{b.settle()}, 2)
+	for _, p := range others {
+		expect(t, p.got, "a by tcp")
+	}
+	expect(t, sender.got)
+}
+
+func TestANewRelayKnowsThePathsBeforeItsFirstDatagram(t *testing.T) {
+	b := newBench(t, roomy)
+	reader := b.join(1, 1)
+	b.udp(reader, 2)
+	b.settle()
+	b.join(3, 2).say(reader.Address, "a")
+	expect(t, []int{b.settle()}, 1)
+	expect(t, reader.got, "a by udp 2")
+}
+
+func TestALostAnnouncementCostsOneDetourAndNoCopy(t *testing.T) {
+	b := newBench(t, roomy)
+	reader, bystander, sender := b.join(1, 1), b.join(2, 2), b.join(3, 3)
+	b.udp(reader, 2)
+	b.step()
+	b.flight = nil
+	sender.say(wire.Broadcast, "a")
+	hops := []int{b.settle()}
+	sender.say(wire.Broadcast, "b")
+	expect(t, append(hops, b.settle()), 3, 1)
+	expect(t, reader.got, "a by udp 2", "b by udp 2")
+	expect(t, bystander.got, "a by tcp", "b by tcp")
+}
+
+func TestALostSightingIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, roomy)
+		sender, reader := b.join(2, 1), b.join(1, 2)
+		b.udp(reader, 2)
+		b.flight = nil
+		b.udp(reader, 2)
+		expect(t, []int{len(b.flight)}, 0)
+		time.Sleep(claimAgain)
+		b.udp(reader, 2)
+		b.settle()
+		sender.say(reader.Address, "a")
+		expect(t, reader.got, "a by udp 2")
+	})
+}
+
+func TestTheReplyToANewcomerOutrunsTheRoster(t *testing.T) {
+	b := newBench(t, roomy)
+	host := b.join(1, 1)
+	guest := b.attach(b.admit(2, 2))
+	guest.say(wire.Broadcast, "anyone?")
+	b.settle()
+	host.say(guest.Address, "me")
+	b.settle()
+	expect(t, guest.got, "me by tcp")
+	expect(t, host.events)
+	b.publish()
+	expect(t, host.events, "+2")
+}
+
+func TestADatagramWaitsForAJoinThatItOutran(t *testing.T) {
+	b := newBench(t, roomy)
+	host, guest := b.join(1, 1), b.admit(2, 2)
+	b.publish()
+	host.say(0x0A0D2502, "welcome")
+	b.settle()
+	expect(t, b.attach(guest).got, "welcome by tcp")
+}
+
+func TestAReplacedMemberIsSilencedAndEvicted(t *testing.T) {
+	b := newBench(t, roomy)
+	peer, stale := b.join(1, 1), b.join(2, 2)
+	fresh := b.attach(b.admit(3, 2))
+	fresh.say(peer.Address, "new")
+	stale.say(peer.Address, "old")
+	b.settle()
+	expect(t, peer.got, "new by tcp")
+	b.publish()
+	expect(t, peer.events, "+2", "-2", "+3")
+	expect(t, stale.events, "+1", "evicted")
+}
+
+func TestAnOlderRosterChangesNothing(t *testing.T) {
+	b := newBench(t, roomy)
+	first := b.join(1, 1)
+	b.join(1, 2)
+	b.switches[1].Update(first.admission.Roster)
+	expect(t, first.events, "+2")
+}
+
+func TestANetworkIsForgottenWhenItIsNoLongerServed(t *testing.T) {
+	b := newBench(t, roomy)
+	p, s := b.join(1, 1), b.switches[1]
+	s.prune()
+	s.prune()
+	expect(t, []bool{b.followed[1]}, true)
+	p.Detach()
+	s.prune()
+	s.prune()
+	expect(t, []bool{b.followed[1], len(s.networks)+len(s.listed) > 0}, false, false)
+}
+
+func TestEachLimitDropsUnderItsOwnName(t *testing.T) {
+	for reason, limits := range map[drop.Reason]Limits{
+		drop.TooLarge:      {Payload: 4},
+		drop.PacketRate:    {Payload: 5, PacketRate: 1},
+		drop.BroadcastRate: {Payload: 5, BroadcastRate: 1},
+		drop.ByteRate:      {Payload: 5, ByteRate: 2*4 + 2*5 - 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBench(t, limits)
+			sender, reader := b.join(1, 1), b.join(1, 2)
+			b.join(1, 3)
+			sender.say(wire.Broadcast, "four")
+			sender.say(wire.Broadcast, "five!")
+			expect(t, reader.got, "four by tcp")
+			for r, count := range b.drops.All() {
+				if (count == 1) != (r == reason) {
+					t.Errorf("over the limit for %v, %v counts %d", reason, r, count)
+				}
+			}
+		})
+	}
+}
+
+func FuzzRecordsFromOtherRelays(f *testing.F) {
+	seed := newBench(f, roomy)
+	reader, sender := seed.join(1, 1), seed.join(2, 2)
+	sender.say(reader.Address, "a")
+	seed.udp(reader, 2)
+	seed.switches[3].Locate(1)
+	for len(seed.flight) > 0 {
+		f.Add(seed.flight[0].kind == mesh.Datagram, seed.flight[0].body)
+		seed.step()
+	}
+	f.Fuzz(func(t *testing.T, datagram bool, body []byte) {
+		b := newBench(t, roomy)
+		b.join(1, 1)
+		b.join(2, 2)
+		kind := mesh.Signal
+		if datagram {
+			kind = mesh.Datagram
+		}
+		b.flight = []flying{{2, 1, kind, body}}
+		for steps := 0; len(b.flight) > 0; steps++ {
+			if b.step(); steps > 100+len(body) {
+				t.Fatal("records go round in a circle")
+			}
+		}
+	})
+}

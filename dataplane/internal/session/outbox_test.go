@@ -1,0 +1,45 @@
+package session
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+)
+
+func newOutbox() *outbox { return &outbox{drops: new(drop.Counters), epoch: time.Unix(1e9, 0)} }
+
+func TestControlFramesOvertakeDatagramsAndStaleOnesGo(t *testing.T) {
+	o := newOutbox()
+	stale, fresh := wire.Datagram{Payload: []byte("stale")}, wire.Datagram{Payload: []byte("fresh")}
+	o.addDatagram(stale, o.epoch)
+	o.addDatagram(fresh, o.epoch.Add(time.Second))
+	o.addControl(wire.Pong{Nonce: 1})
+	got := o.appendFrames(nil, writeSize, o.epoch.Add(datagramAge+1))
+	if want := wire.AppendFrame(wire.AppendFrame(nil, wire.Pong{Nonce: 1}), fresh); !bytes.Equal(got, want) || o.drops.Count(drop.ReaderStale) != 1 {
+		t.Fatalf("got %q, and counted %d", got, o.drops.Count(drop.ReaderStale))
+	}
+}
+
+func TestAFloodPushesOutTheOldestDatagrams(t *testing.T) {
+	o := newOutbox()
+	for i := range uint16(5000) {
+		o.addDatagram(wire.Datagram{PeerPort: i, Payload: make([]byte, 1500)}, o.epoch)
+	}
+	first, err := wire.ParseDatagram(o.appendFrames(nil, 1, o.epoch)[3:])
+	dropped := o.drops.Count(drop.ReaderBacklog)
+	if err != nil || uint64(first.PeerPort) != dropped || 5000-dropped < 1000 || o.datagrams.Len() > datagramBytes {
+		t.Fatalf("datagram %d is first, %d are counted, %d bytes are queued: %v", first.PeerPort, dropped, o.datagrams.Len(), err)
+	}
+}
+
+func TestControlFramesAreBounded(t *testing.T) {
+	o := newOutbox()
+	for o.addControl(wire.Pong{}) {
+		if o.control.Len() > 2*controlBytes {
+			t.Fatal("the queue takes any amount")
+		}
+	}
+}

@@ -1,0 +1,82 @@
+package tunnel
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
+)
+
+type lonelyClient struct{ sent []wire.Message }
+
+func (c *lonelyClient) Send(m wire.Message)           { c.sent = append(c.sent, m) }
+func (*lonelyClient) AppendSent(b []byte) []byte      { return b }
+func (*lonelyClient) Wake()                           {}
+func (*lonelyClient) Find(wire.Addr) (lan.Peer, bool) { return lan.Peer{}, false }
+func (*lonelyClient) Learn(lan.Peer)                  {}
+
+var (
+	alice   = lan.Peer{ID: 5, Address: 0x0A0D2505, Home: 1}
+	bob     = lan.Peer{ID: 6, Address: 0x0A0D2506, Home: 2}
+	toBob   = envelope{from: alice, to: bob, fromPort: 50000, toPort: 80, serial: 1, fromOpener: true}
+	opening = stream.Segment{State: stream.Opened, Ask: true}
+)
+
+func record(s stream.Segment) []byte { return s.AppendHead(toBob.appendTo(nil)) }
+
+func newHub(answers *[]stream.Segment) *Hub {
+	return NewHub(Limits{Streams: 1, Buffer: 1 << 20, Stall: time.Minute}, new(drop.Counters),
+		func(_ mesh.RelayID, _ mesh.Kind, head, _ []byte) {
+			_, s, _ := parseRecord(head)
+			*answers = append(*answers, s)
+		})
+}
+
+func TestAnOpeningThatOutrunsAJoinSucceedsWhenRepeated(t *testing.T) {
+	var answers []stream.Segment
+	hub, client := newHub(&answers), new(lonelyClient)
+	defer hub.Close()
+	if hub.FromMesh(record(opening)); len(answers) != 0 {
+		t.Fatalf("answered %+v", answers)
+	}
+	table := hub.NewTable(client)
+	table.Start(bob, client)
+	defer table.Leave()
+	hub.FromMesh(record(opening))
+	hub.FromMesh(record(opening))
+	want := wire.StreamOpen{StreamID: wire.FirstDeliveredStream, Peer: alice.Address, PeerPort: 50000, LocalPort: 80}
+	if len(client.sent) != 1 || client.sent[0] != want {
+		t.Fatalf("the client got %+v", client.sent)
+	}
+}
+
+func TestAForgottenStreamIsSaidToBeGone(t *testing.T) {
+	var answers []stream.Segment
+	hub := newHub(&answers)
+	hub.FromMesh(record(stream.Segment{State: stream.Opened, Seen: stream.Opened}))
+	hub.FromMesh(record(stream.Segment{State: stream.Opened, Seen: stream.Opened, Ask: true}))
+	if len(answers) != 1 || answers[0].State != stream.Gone {
+		t.Fatalf("answered %+v", answers)
+	}
+}
+
+func FuzzFromMesh(f *testing.F) {
+	f.Add(record(opening), append(record(stream.Segment{State: stream.Opened | stream.Closed, Seen: stream.Opened, Length: 2}), "hi"...))
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		hub := NewHub(Limits{Streams: 1, Buffer: 1, Stall: time.Minute}, new(drop.Counters), func(mesh.RelayID, mesh.Kind, []byte, []byte) {})
+		client := new(lonelyClient)
+		table := hub.NewTable(client)
+		table.Start(bob, client)
+		hub.FromMesh(first)
+		hub.FromMesh(second)
+		table.AppendFrames(nil, 1<<20)
+		table.Leave()
+		if hub.Close(); len(table.all) != 0 || table.buffered != 0 {
+			t.Fatalf("%d streams and %d bytes are left", len(table.all), table.buffered)
+		}
+	})
+}
