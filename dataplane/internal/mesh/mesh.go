@@ -56,6 +56,8 @@ type Mesh struct {
 	// Records to this relay itself have their own queue, so that they flow whatever state NATS is in.
 	remote, local *outbox
 	ages          ages
+
+	mu            sync.Mutex // Run may start before Subscribe
 	subscriptions []*nats.Subscription
 }
 
@@ -94,9 +96,17 @@ func (m *Mesh) Subscribe(ctx context.Context, handle Handler) error {
 		if err != nil {
 			return err
 		}
+		m.mu.Lock()
 		m.subscriptions = append(m.subscriptions, sub)
+		m.mu.Unlock()
 	}
 	return m.nats.FlushWithContext(ctx)
+}
+
+func (m *Mesh) subscribed() []*nats.Subscription {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.subscriptions
 }
 
 // Run sends batches until ctx ends, and then those that are left.
@@ -106,7 +116,7 @@ func (m *Mesh) Run(ctx context.Context, handle Handler) {
 	tasks.Go(func() { m.countOverruns(ctx) })
 	m.remote.drain(ctx, m.publish)
 	tasks.Wait()
-	for _, sub := range m.subscriptions {
+	for _, sub := range m.subscribed() {
 		_ = sub.Unsubscribe() // fails only on a closed connection
 	}
 }
@@ -144,7 +154,11 @@ func (m *Mesh) countOverruns(ctx context.Context) {
 			return
 		case <-tick:
 		}
-		if dropped, err := m.subscriptions[0].Dropped(); err == nil {
+		subscriptions := m.subscribed()
+		if len(subscriptions) == 0 {
+			continue
+		}
+		if dropped, err := subscriptions[0].Dropped(); err == nil {
 			m.drops.Add(drop.MeshOverrun, dropped-counted)
 			counted = dropped
 		}
