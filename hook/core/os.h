@@ -37,7 +37,8 @@ struct os_address {
 size_t os_resolve(const char *host, struct os_address addresses[], size_t capacity); // blocks
 bool os_dial(struct os_socket *socket, enum transport transport, const struct os_address *address, uint16_t port);
 
-// Opens a socket on a free port of local->address, and fills in the port.
+// Opens a socket on a free port of local->address, and fills in the port. Where the system cannot use that loopback
+// alias, it gives 127.0.0.1 instead.
 bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local);
 bool os_listen(struct os_socket *socket);
 bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from);

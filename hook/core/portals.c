@@ -17,7 +17,7 @@ static struct portal *make_room(struct portals *portals) {
 }
 
 static struct portal *open_portal(struct portals *portals, struct endpoint peer, uint32_t address) {
-    struct portal fresh = {.real = {address, 0}, .peer = peer};
+    struct portal fresh = {.peer = peer, .home = address, .real = {address, 0}};
     if (!os_open(&fresh.socket, TRANSPORT_UDP, &fresh.real)) {
         log_line("cannot open a UDP socket on " ADDRESS_FORMAT ": %s", ADDRESS_BYTES(address), os_error());
         return NULL;
@@ -37,7 +37,7 @@ struct portal *portals_get(struct portals *portals, struct endpoint peer, uint32
     uint32_t address = table_stand_in_address(portals->table, peer.address, local);
     struct portal *portal = NULL;
     for (size_t i = 0; i < portals->count && !portal; i++)
-        if (endpoint_equal(portals->all[i].peer, peer) && portals->all[i].real.address == address)
+        if (endpoint_equal(portals->all[i].peer, peer) && portals->all[i].home == address)
             portal = &portals->all[i];
     if (!portal)
         portal = open_portal(portals, peer, address);

@@ -10,7 +10,9 @@ enum { MAX_PORTALS = 1024 };
 
 struct portal {
     struct os_socket socket;
-    struct endpoint real, peer;
+    struct endpoint peer;
+    uint32_t home;        // the address that it was meant to be on
+    struct endpoint real; // and where it is
     uint64_t last_use;
 };
 

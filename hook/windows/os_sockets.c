@@ -17,6 +17,10 @@ static struct os_socket waker;
 static struct endpoint waker_endpoint = {ADDRESS_LOCALHOST, 0};
 static bool is_asleep;
 
+// What differs between systems, as found at the start.
+static bool udp_lacks_aliases;
+static int(WINAPI *wsa_poll)(WSAPOLLFD *sockets, ULONG count, int timeout); // not on XP
+
 const char *os_error(void) {
     static const struct {
         int code;
@@ -71,12 +75,30 @@ static bool start_connecting(struct os_socket *socket, const void *address, int 
     return connect(socket->handle, address, size) == 0 || WSAGetLastError() == WSAEWOULDBLOCK;
 }
 
+// Wine binds a UDP socket on any loopback address but 127.0.0.1 to the wildcard, and its datagrams then come from
+// 127.0.0.1. So a datagram is sent from an alias, to see.
+static bool alias_is_kept(void) {
+    struct os_socket socket;
+    struct endpoint alias = {ADDRESS_LOCALHOST + 1, 0}, from = {0};
+    if (os_open(&socket, TRANSPORT_UDP, &alias) && os_send(&socket, bytes_of("?"), &waker_endpoint) > 0) {
+        select(0, &(fd_set){1, {waker.handle}}, NULL, NULL, &(struct timeval){.tv_sec = 1});
+        os_receive(&waker, &(uint8_t){0}, 1, &from);
+    }
+    os_close(&socket);
+    return endpoint_equal(from, alias);
+}
+
 // The first socket makes Winsock load its providers. That takes the loader lock, so ours must not be held.
 bool os_start_sockets(void) {
     WSADATA data;
     int error = WSAStartup(MAKEWORD(2, 2), &data);
     WSASetLastError(error);
-    return !error && os_open(&waker, TRANSPORT_UDP, &waker_endpoint);
+    if (error || !os_open(&waker, TRANSPORT_UDP, &waker_endpoint))
+        return false;
+    udp_lacks_aliases = !alias_is_kept();
+    FARPROC found = GetProcAddress(GetModuleHandleW(L"ws2_32"), "WSAPoll");
+    memcpy(&wsa_poll, &found, sizeof found);
+    return true;
 }
 
 void os_wake(void) {
@@ -112,9 +134,8 @@ void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline)
 
     if (ready <= 0)
         return;
-    uint8_t wake;
     if (FD_ISSET(waker.handle, &reads))
-        os_receive(&waker, &wake, sizeof wake, NULL);
+        os_receive(&waker, &(uint8_t){0}, 1, NULL);
     for (size_t i = 0; i < count; i++) {
         struct os_socket *socket = sockets[i];
         socket->readable = socket->wants_read && FD_ISSET(socket->handle, &reads);
@@ -146,6 +167,8 @@ bool os_dial(struct os_socket *socket, enum transport transport, const struct os
 }
 
 bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
+    if (transport == TRANSPORT_UDP && udp_lacks_aliases && address_is_loopback(local->address))
+        local->address = ADDRESS_LOCALHOST;
     return create(socket, AF_INET, transport) &&
            close_unless(os_bind(socket->handle, *local) && os_describe(socket->handle, &transport, local), socket);
 }
@@ -186,9 +209,20 @@ int os_send(struct os_socket *socket, struct bytes data, const struct endpoint *
         sendto(socket->handle, (const char *)data.data, (int)data.size, 0, (void *)&address, sizeof address));
 }
 
+// Wine's recv takes a reset that select has seen for an orderly close. Only WSAPoll still tells them apart.
+static bool was_reset(const struct os_socket *socket) {
+    WSAPOLLFD poll = {.fd = socket->handle, .events = POLLRDNORM};
+    if (!wsa_poll || wsa_poll(&poll, 1, 0) != 1 || !(poll.revents & POLLERR))
+        return false;
+    WSASetLastError(WSAECONNRESET);
+    return true;
+}
+
 int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struct endpoint *from) {
-    if (!from)
-        return outcome(recv(socket->handle, (char *)buffer, (int)capacity, 0));
+    if (!from) {
+        int size = recv(socket->handle, (char *)buffer, (int)capacity, 0);
+        return size == 0 && was_reset(socket) ? OS_FAILED : outcome(size);
+    }
     struct sockaddr_in address = {0};
     int size = recvfrom(socket->handle, (char *)buffer, (int)capacity, 0, (void *)&address, &(int){sizeof address});
     *from = to_endpoint(&address);

@@ -89,8 +89,18 @@ static void do_send(void) {
     report(send(s, word, (int)strlen(word), 0));
 }
 
-static void do_recv(void) {
+// Wine 8's recv can take a reset for an orderly close, with or without the hook, but its WSAPoll knows better.
+static int receive(void) {
     int size = recv(s, data, sizeof data, 0);
+    WSAPOLLFD poll = {.fd = s, .events = POLLRDNORM};
+    if (size != 0 || WSAPoll(&poll, 1, 0) != 1 || !(poll.revents & POLLERR))
+        return size;
+    WSASetLastError(WSAECONNRESET);
+    return SOCKET_ERROR;
+}
+
+static void do_recv(void) {
+    int size = receive();
     if (succeeded(size))
         printf("%.*s", size ? size : 3, size ? data : "EOF");
 }
@@ -163,7 +173,7 @@ static void do_pour(void) {
 static void do_drain(void) {
     unsigned long offset = 0, good = 0;
     int size;
-    while ((size = recv(s, data, sizeof data, 0)) > 0)
+    while ((size = receive()) > 0)
         for (int i = 0; i < size; i++)
             good += data[i] == pattern(offset++);
     printf("%lu of %lu then ", good, offset);
