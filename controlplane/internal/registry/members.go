@@ -45,16 +45,17 @@ func (r *Registry) Join(ctx context.Context, c Claim, alive func(context.Context
 	}
 }
 
-// tryJoin settles the claim, unless it first needs to know whether a rival is alive.
+// tryJoin settles the claim, unless it first needs to know whether a rival is alive. It decides from the
+// mirror, and etcd confirms that the network is still as the mirror had it.
 func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (_ Roster, rival *Seat, _ error) {
-	lock := &r.joining[c.NetworkID[0]]
-	lock.Lock()
-	defer lock.Unlock()
+	turn := &r.joining[c.NetworkID[0]]
+	turn.Lock()
+	defer turn.Unlock()
+	if err := r.mirror.awaitRevision(ctx, turn.lastJoin); err != nil {
+		return Roster{}, nil, err
+	}
 	for {
-		seats, revision, err := r.readSeats(ctx, c.NetworkID)
-		if err != nil {
-			return Roster{}, nil, err
-		}
+		seats, stamp := r.mirror.network(c.NetworkID)
 		now := time.Now().UTC()
 		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.usable(s.Address) {
 			if isAlive, known := alive[s.Revision]; !known {
@@ -63,39 +64,29 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 				seats[s.Address] = s.held(now)
 			}
 		}
+		address, refusal := r.rules.place(c, seats, now)
 		seat := c.Seat
-		seat.Since = now
-		if seat.Address, err = r.rules.place(c, seats, now); err != nil {
-			return Roster{}, nil, err
+		seat.Address, seat.Since = address, now
+		var writes []clientv3.Op
+		if refusal == nil {
+			writes = append(writes, put(seat.key(), seat), stamp.renew())
 		}
-		// A deletion escapes this comparison, but only lapsed holds are deleted, and they count as free.
-		noSeatChanged := clientv3.Compare(clientv3.ModRevision(networkPrefix(c.NetworkID)), "<", revision+1).WithPrefix()
-		resp, err := r.commit(ctx, []clientv3.Cmp{noSeatChanged}, put(seat.key(), seat))
-		if err != nil {
+
+		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged()}, writes...)
+		switch {
+		case err != nil:
 			return Roster{}, nil, err
-		}
-		if resp.Succeeded {
-			seat.Revision = resp.Header.Revision
-			seats[seat.Address] = seat
+		case resp.Succeeded && refusal != nil:
+			return Roster{}, nil, refusal
+		case resp.Succeeded:
+			seat.Revision, turn.lastJoin = resp.Header.Revision, resp.Header.Revision
+			seats[address] = seat
 			return seats.roster(c.NetworkID, seat.Revision), nil, nil
 		}
-	}
-}
-
-func (r *Registry) readSeats(ctx context.Context, network NetworkID) (seating, int64, error) {
-	resp, err := r.get(ctx, networkPrefix(network), clientv3.WithPrefix())
-	if err != nil {
-		return nil, 0, err
-	}
-	seats := make(seating, len(resp.Kvs))
-	for _, kv := range resp.Kvs {
-		s, err := parseSeat(kv)
-		if err != nil {
-			return nil, 0, err
+		if err := r.mirror.awaitChange(ctx, stamp); err != nil {
+			return Roster{}, nil, err
 		}
-		seats[s.Address] = s
 	}
-	return seats, resp.Header.Revision, nil
 }
 
 // Leave ends a membership and holds its address. It does nothing if the member is already gone.
@@ -117,21 +108,20 @@ func (s Seat) held(now time.Time) Seat {
 	return s
 }
 
-// release turns live seats into held ones.
+// seatsPerTxn stays under etcd's default of 128 operations in a transaction, with a stamp for each seat.
+const seatsPerTxn = 60
+
+// release turns live seats into held ones, except those that have changed since they were read.
 func (r *Registry) release(ctx context.Context, when []clientv3.Cmp, seats []Seat) error {
 	now := time.Now().UTC()
-	return r.changeEach(ctx, when, seats, func(s Seat) clientv3.Op { return put(s.key(), s.held(now)) })
-}
-
-// seatsPerTxn stays under etcd's default of 128 operations in a transaction, nested ones included.
-const seatsPerTxn = 100
-
-// changeEach applies change to those of the seats that nobody has written to since they were read.
-func (r *Registry) changeEach(ctx context.Context, when []clientv3.Cmp, seats []Seat, change func(Seat) clientv3.Op) error {
 	for batch := range slices.Chunk(seats, seatsPerTxn) {
-		ops := make([]clientv3.Op, len(batch))
-		for i, s := range batch {
-			ops[i] = clientv3.OpTxn([]clientv3.Cmp{s.unchanged()}, []clientv3.Op{change(s)}, nil)
+		var ops []clientv3.Op
+		stamped := map[NetworkID]bool{} // etcd refuses a transaction that writes a key twice
+		for _, s := range batch {
+			ops = append(ops, only(s.unchanged(), put(s.key(), s.held(now))))
+			if !stamped[s.NetworkID] {
+				ops, stamped[s.NetworkID] = append(ops, stamp{network: s.NetworkID}.renew()), true
+			}
 		}
 		if _, err := r.commit(ctx, when, ops...); err != nil {
 			return err

@@ -22,7 +22,9 @@ type mirror struct {
 	mu       sync.Mutex
 	revision int64
 	keyring  keyring
+	advanced chan struct{} // closed and replaced when the revision changes
 	networks map[NetworkID]seating
+	stamps   map[NetworkID]int64
 	relays   map[RelayID]*relayState
 	feeds    map[*Feed]struct{}
 }
@@ -34,7 +36,7 @@ type relayState struct {
 }
 
 func newMirror(log *slog.Logger) *mirror {
-	return &mirror{log: log, feeds: map[*Feed]struct{}{}}
+	return &mirror{log: log, advanced: make(chan struct{}), feeds: map[*Feed]struct{}{}}
 }
 
 // load replaces all that the mirror holds.
@@ -47,11 +49,11 @@ func (m *mirror) load(ctx context.Context, etcd *clientv3.Client) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.networks, m.relays = map[NetworkID]seating{}, map[RelayID]*relayState{}
+	m.networks, m.stamps, m.relays = map[NetworkID]seating{}, map[NetworkID]int64{}, map[RelayID]*relayState{}
 	for _, kv := range resp.Kvs {
 		m.applyLocked(kv)
 	}
-	m.revision = resp.Header.Revision
+	m.advanceLocked(resp.Header.Revision)
 	for f := range m.feeds {
 		f.markAllLocked()
 	}
@@ -87,11 +89,16 @@ func (m *mirror) watch(ctx context.Context, etcd *clientv3.Client) error {
 		m.mu.Lock()
 		for _, event := range resp.Events {
 			m.applyLocked(event.Kv)
-			m.revision = event.Kv.ModRevision
+			m.advanceLocked(event.Kv.ModRevision)
 		}
 		m.mu.Unlock()
 	}
 	return context.Canceled
+}
+
+func (m *mirror) advanceLocked(revision int64) {
+	close(m.advanced)
+	m.revision, m.advanced = revision, make(chan struct{})
 }
 
 // applyLocked ignores keys that it does not know, as a newer replica may write them.
@@ -100,6 +107,8 @@ func (m *mirror) applyLocked(kv *mvccpb.KeyValue) {
 	switch key := string(kv.Key); {
 	case strings.HasPrefix(key, seatPrefix):
 		err = m.applySeatLocked(kv)
+	case strings.HasPrefix(key, stampPrefix):
+		err = m.applyStampLocked(key[len(stampPrefix):], kv)
 	case strings.HasPrefix(key, relayPrefix):
 		err = m.applyRelayLocked(key[len(relayPrefix):], func(s *relayState) { s.recorded = !deleted(kv) })
 	case strings.HasPrefix(key, leasePrefix):
@@ -150,6 +159,17 @@ func (m *mirror) applySeatLocked(kv *mvccpb.KeyValue) error {
 	return nil
 }
 
+func (m *mirror) applyStampLocked(name string, kv *mvccpb.KeyValue) error {
+	id, err := parseNetworkID(name)
+	if err != nil {
+		return err
+	}
+	if m.stamps[id] = kv.ModRevision; deleted(kv) {
+		delete(m.stamps, id)
+	}
+	return nil
+}
+
 // countLocked keeps track of the networks in which each relay has members.
 func (m *mirror) countLocked(s Seat, delta int) {
 	if !s.Live() {
@@ -180,50 +200,4 @@ func (m *mirror) changeRelayLocked(id RelayID, change func(*relayState)) {
 	if change(state); !state.recorded && !state.leased && len(state.members) == 0 {
 		delete(m.relays, id)
 	}
-}
-
-// homesLocked counts a relay's members by network.
-func (m *mirror) homesLocked(id RelayID) map[NetworkID]int {
-	if state := m.relays[id]; state != nil {
-		return state.members
-	}
-	return nil
-}
-
-func (m *mirror) currentRevision() int64 {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.revision
-}
-
-func (m *mirror) currentKeyring() keyring {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.keyring
-}
-
-func (m *mirror) seatsWhere(match func(Seat) bool) []Seat {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var found []Seat
-	for _, seats := range m.networks {
-		for _, s := range seats {
-			if match(s) {
-				found = append(found, s)
-			}
-		}
-	}
-	return found
-}
-
-func (m *mirror) absentRelays() []RelayID {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var found []RelayID
-	for id, state := range m.relays {
-		if !state.leased {
-			found = append(found, id)
-		}
-	}
-	return found
 }

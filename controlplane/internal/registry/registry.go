@@ -39,9 +39,13 @@ type Registry struct {
 	log    *slog.Logger
 	mirror *mirror
 
-	// joining spares etcd the conflicts among this replica's own joins. Networks share a lock by the
-	// first byte of their id. Correctness does not rest on it.
-	joining [256]sync.Mutex
+	joining [256]turn // by the first byte of a network's id
+}
+
+// turn spares etcd the conflicts among one replica's own joins. Correctness does not rest on it.
+type turn struct {
+	sync.Mutex
+	lastJoin int64 // the revision that the mirror should reach before the next one
 }
 
 // Open sets etcd up if this is the cluster's first start, and loads the mirror.
@@ -96,6 +100,11 @@ func (r *Registry) get(ctx context.Context, key string, opts ...clientv3.OpOptio
 
 func absent(key string) clientv3.Cmp {
 	return clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+}
+
+// only makes one operation of a transaction depend on a condition of its own.
+func only(when clientv3.Cmp, op clientv3.Op) clientv3.Op {
+	return clientv3.OpTxn([]clientv3.Cmp{when}, []clientv3.Op{op}, nil)
 }
 
 // pause waits for d, and reports whether ctx is still live.

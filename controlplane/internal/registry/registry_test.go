@@ -16,7 +16,7 @@ import (
 )
 
 var testRules = Rules{
-	Subnet: netip.MustParsePrefix("10.13.37.0/24"), MaxMembers: 250, MaxTicketMembers: 4, Hold: time.Minute, RelayGrace: time.Second,
+	Subnet: netip.MustParsePrefix("10.13.37.0/24"), MaxMembers: 250, MaxTicketMembers: 4, Hold: time.Minute, RelayGrace: time.Hour,
 }
 
 func must(t *testing.T, err error) {
@@ -107,19 +107,19 @@ func TestANewerSchemaIsLeftAlone(t *testing.T) {
 }
 
 func TestALateLeaveDoesNotEndTheNextMembership(t *testing.T) {
-	r := open(t, startEtcd(t), testRules)
+	etcd := startEtcd(t)
+	r := run(t, open(t, etcd, testRules))
 	stale := join(t, r, 1, "me", 0)
 	fresh := join(t, r, 2, "me", stale.Address)
 	must(t, r.Leave(t.Context(), stale.NetworkID, stale.Address, stale.Revision))
-	seats, _, err := r.readSeats(t.Context(), stale.NetworkID)
-	if s := seats[stale.Address]; err != nil || len(seats) != 1 || s.Revision != fresh.Revision || !s.Live() {
-		t.Fatalf("%+v, %v", seats, err)
+	if members := open(t, etcd, testRules).Members(); len(members) != 1 || members[0].Revision != fresh.Revision {
+		t.Fatalf("%+v", members)
 	}
 }
 
 func TestOnlyAnAbsentRelaysMembersAreReleased(t *testing.T) {
 	etcd := startEtcd(t)
-	r := open(t, etcd, testRules)
+	r := run(t, open(t, etcd, testRules))
 	lease, err := r.Register(t.Context(), 1, Relay{})
 	must(t, err)
 	kept := join(t, r, 1, "kept", 0)
@@ -130,9 +130,9 @@ func TestOnlyAnAbsentRelaysMembersAreReleased(t *testing.T) {
 	must(t, err)
 	background(t, lease.Keep)
 
-	patient := testRules
-	patient.RelayGrace = 3 * time.Second
-	replica := run(t, open(t, etcd, patient))
+	strict := testRules
+	strict.RelayGrace = 3 * time.Second
+	replica := run(t, open(t, etcd, strict))
 	eventually(t, "the members are released", func() bool { return len(replica.Members()) <= 1 })
 	if members := replica.Members(); len(members) != 1 || members[0].Revision != kept.Revision {
 		t.Fatalf("left: %+v", members)
@@ -145,16 +145,15 @@ func TestLapsedHoldsAreDeleted(t *testing.T) {
 	r := run(t, open(t, etcd, rules))
 	s := join(t, r, 1, "me", 0)
 	must(t, r.Leave(t.Context(), s.NetworkID, s.Address, s.Revision))
-	eventually(t, "the seat is gone", func() bool {
-		seats, _, err := r.readSeats(t.Context(), s.NetworkID)
-		return err == nil && len(seats) == 0
+	eventually(t, "only the schema and the keyring are left", func() bool {
+		resp, err := etcd.Get(t.Context(), root, clientv3.WithPrefix())
+		return err == nil && resp.Count == 2
 	})
 }
 
 func TestAFeedCatchesUpAfterACompaction(t *testing.T) {
-	etcd, rules := startEtcd(t), testRules
-	rules.RelayGrace = time.Hour
-	behind, other := open(t, etcd, rules), open(t, etcd, rules)
+	etcd := startEtcd(t)
+	behind, other := open(t, etcd, testRules), run(t, open(t, etcd, testRules))
 	feed := behind.Feed(1)
 	defer feed.Close()
 	join(t, other, 1, "a", 0)

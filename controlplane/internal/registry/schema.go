@@ -25,6 +25,7 @@ const (
 	schemaKey   = root + "schema"  // schemaVersion
 	keyringKey  = root + "keyring" // keyring
 	seatPrefix  = root + "seats/"  // + network id + "/" + address: Seat
+	stampPrefix = root + "stamps/" // + network id: empty, and written at every join and leave
 	relayPrefix = root + "relays/" // + relay id: Relay
 	leasePrefix = root + "leases/" // + relay id: empty, and gone with its lease
 )
@@ -39,6 +40,13 @@ func NetworkIDOf(name string) NetworkID {
 }
 
 func (id NetworkID) String() string { return hex.EncodeToString(id[:]) }
+
+func parseNetworkID(text string) (id NetworkID, _ error) {
+	if b, err := hex.DecodeString(text); err == nil && len(b) == len(id) {
+		return NetworkID(b), nil
+	}
+	return id, fmt.Errorf("%q is not a network's id", text)
+}
 
 // RelayID names one run of one relay. It is never zero.
 type RelayID uint64
@@ -84,25 +92,38 @@ type Seat struct {
 // Live reports whether the seat has a member.
 func (s Seat) Live() bool { return s.Relay != 0 }
 
-func (s Seat) key() string { return networkPrefix(s.NetworkID) + s.Address.String() }
+func (s Seat) key() string { return seatPrefix + s.NetworkID.String() + "/" + s.Address.String() }
 
 // unchanged holds while nobody has written to the seat since it was read.
 func (s Seat) unchanged() clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(s.key()), "=", s.Revision)
 }
 
-func networkPrefix(id NetworkID) string { return seatPrefix + id.String() + "/" }
+// stamp is the revision of a network's last join or leave, or zero if etcd has no trace of the network.
+// Comparing it costs the same however many seats there are.
+type stamp struct {
+	network  NetworkID
+	revision int64
+}
+
+func (s stamp) key() string { return stampPrefix + s.network.String() }
+
+func (s stamp) unchanged() clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(s.key()), "=", s.revision)
+}
+
+func (s stamp) renew() clientv3.Op { return clientv3.OpPut(s.key(), "") }
 
 // parseSeat reads a seat's key, and its value unless the entry is a deletion.
 func parseSeat(kv *mvccpb.KeyValue) (Seat, error) {
 	s := Seat{Revision: kv.ModRevision}
 	network, address, _ := strings.Cut(strings.TrimPrefix(string(kv.Key), seatPrefix), "/")
-	id, idErr := hex.DecodeString(network)
+	id, idErr := parseNetworkID(network)
 	ip, ipErr := netip.ParseAddr(address)
-	if idErr != nil || len(id) != len(s.NetworkID) || ipErr != nil {
+	if idErr != nil || ipErr != nil {
 		return s, fmt.Errorf("etcd key %q does not name a network and an address", kv.Key)
 	}
-	s.NetworkID, s.Address = NetworkID(id), wire.AddrFrom(ip)
+	s.NetworkID, s.Address = id, wire.AddrFrom(ip)
 	return s, parseValue(kv, &s)
 }
 

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -52,8 +53,20 @@ func (r *Registry) sweepRelays(ctx context.Context, before map[RelayID]time.Dura
 	return absence, nil
 }
 
+// sweepHolds leaves the stamps of networks in use alone: a join takes a lapsed hold for free anyway.
 func (r *Registry) sweepHolds(ctx context.Context) error {
+	var deletions []clientv3.Op
 	now := time.Now()
-	lapsed := r.mirror.seatsWhere(func(s Seat) bool { return r.rules.lapsed(s, now) })
-	return r.changeEach(ctx, nil, lapsed, func(s Seat) clientv3.Op { return clientv3.OpDelete(s.key()) })
+	for _, s := range r.mirror.seatsWhere(func(s Seat) bool { return r.rules.lapsed(s, now) }) {
+		deletions = append(deletions, only(s.unchanged(), clientv3.OpDelete(s.key())))
+	}
+	for _, s := range r.mirror.emptyNetworks() {
+		deletions = append(deletions, only(s.unchanged(), clientv3.OpDelete(s.key())))
+	}
+	for batch := range slices.Chunk(deletions, seatsPerTxn) {
+		if _, err := r.commit(ctx, nil, batch...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
