@@ -117,14 +117,16 @@ func (r *Relay) Run(ctx context.Context, startup time.Duration, ready func()) er
 	tasks.Go(func() { r.serveControlPlane(linked) })
 
 	err := r.start(ctx, startup)
-	if err == nil {
+	if ctx.Err() != nil {
+		err = nil // it was told to stop, and has not failed
+	} else if err == nil {
 		ready()
 		r.servePlayers(ctx)
 	}
 	r.streams.Close()
 	unlink()
 	tasks.Wait()
-	if err != nil && ctx.Err() == nil {
+	if err != nil {
 		return err
 	}
 

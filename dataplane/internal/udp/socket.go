@@ -11,7 +11,7 @@ import (
 
 // WantedBuffer is the size asked for each of the socket's buffers. The kernel charges about a kilobyte
 // for even a small packet, and several players may send a burst of a thousand at once.
-const WantedBuffer = 8 << 20
+const WantedBuffer = 4 << 20
 
 // Socket is a relay's UDP port. It replies from the address that a client sent to, as clients accept no other.
 type Socket struct {
