@@ -43,7 +43,7 @@ func (l *Lease) grant(ctx context.Context) error {
 func (l *Lease) Keep(ctx context.Context) {
 	for {
 		if renewals, err := l.registry.etcd.KeepAlive(ctx, l.id); err == nil {
-			for range renewals { //nolint:revive // all that matters is when they stop
+			for range renewals { // all that matters is when they stop
 			}
 		}
 		for {

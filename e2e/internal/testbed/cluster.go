@@ -1,5 +1,7 @@
 //go:build linux
 
+// Package testbed is the one harness of the end-to-end tests: it starts clusters, hosts and players, and
+// stops them when a test ends.
 package testbed
 
 import (

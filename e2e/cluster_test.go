@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
+)
+
+// openCluster is separate processes that admit everyone.
+func openCluster(t *testing.T, controls, relays int, controlFlags ...string) *lan {
+	layout := testbed.Layout{Controls: controls, Relays: relays, ControlFlags: append(controlFlags, "--open")}
+	return &lan{t: t, cluster: testbed.StartCluster(t, layout), name: "lan"}
+}
+
+// joinSoon tries again, as a client does, while connections are closed without a Reject.
+func (l *lan) joinSoon(relay int, hello wire.Hello) (p *testbed.Player) {
+	l.t.Helper()
+	testbed.Eventually(l.t, "a join to succeed", func() bool {
+		p = testbed.Connect(l.t, l.relay(relay).Addr)
+		err := p.Hello(hello)
+		if err != nil && !errors.Is(err, testbed.ErrHungUp) {
+			l.t.Fatal(err)
+		}
+		return err == nil
+	})
+	return p
+}
+
+func TestARushThroughTwoReplicasSharesNoAddressAndOverfillsNothing(t *testing.T) {
+	for _, limit := range []int{64, 200} {
+		t.Run(fmt.Sprint("limit ", limit), func(t *testing.T) {
+			l := openCluster(t, 2, 2, "--max-members", strconv.Itoa(limit))
+			players := make([]*testbed.Player, 200)
+			hellos := make([]wire.Hello, len(players))
+			for i := range players {
+				players[i], hellos[i] = l.connect(), l.hello(fmt.Sprint("p", i))
+				hellos[i].Address = virtual("10.13.37.0") + wire.Addr(i%5) // so that they compete
+			}
+			for i, p := range players {
+				p.Send(hellos[i])
+			}
+			addresses, ids := map[wire.Addr]bool{}, map[uint32]bool{}
+			welcomed := 0
+			for _, p := range players {
+				err := p.Answer()
+				if reject, _ := errors.AsType[wire.Reject](err); reject.Code == wire.RejectNetworkFull {
+					continue
+				}
+				noError(t, err)
+				addresses[p.Address], ids[p.ClientID] = true, true
+				welcomed++
+			}
+			same(t, []int{welcomed, len(addresses), len(ids)}, []int{limit, limit, limit})
+		})
+	}
+}
+
+func TestReplicasShareKeysAndHoldsAcrossRestarts(t *testing.T) {
+	t.Parallel()
+	l := openCluster(t, 2, 2)
+	witness, ticket := l.join("witness"), l.ticket("Al")
+	first := l.joinWith(ticket, virtual("10.13.37.50")) // through the replica that did not sign it
+	depart(t, first, witness)
+	for _, control := range l.cluster.Controls {
+		control.Kill()
+	}
+	l.cluster.Etcd.Kill()
+	l.cluster.Etcd.Restart(t)
+	l.api().Restart(t)
+	again := l.joinSoon(0, bearing(ticket, 0))
+	if again.Address != first.Address || again.ClientID <= first.ClientID {
+		t.Fatalf("was member %d at %v, and is member %d at %v", first.ClientID, first.Address, again.ClientID, again.Address)
+	}
+}
+
+func TestAKilledServerComesBackWithItsKeysAndAddresses(t *testing.T) {
+	t.Parallel()
+	l := &lan{t: t, cluster: testbed.StartServer(t, "--port", strconv.Itoa(testbed.FreePort())), name: "lan"}
+	ticket := l.ticket("Al")
+	first := l.joinWith(ticket, virtual("10.13.37.50"))
+	l.api().Kill()
+	l.api().Restart(t)
+	if other := l.joinAt("other", first.Address); other.Address == first.Address {
+		t.Fatal("another player got the address")
+	}
+	same(t, l.joinWith(ticket, first.Address).Address, first.Address)
+}
+
+func TestPlayGoesOnWithoutTheControlPlane(t *testing.T) {
+	t.Parallel()
+	l := openCluster(t, 1, 3)
+	players := l.members(2)
+	a, b := players[0], players[1]
+	l.turns = 0
+	leaver := l.join("leaver")
+	l.api().Kill()
+
+	moveToUDP(t, b, l.udpAt(b, 2), a) // to a relay that has never heard of the network
+	expectOverTCP(t, b, a)
+	near, far := establish(t, a, b, 1)
+	noError(t, near.finish([]byte("still here")))
+	data, finished := far.drain()
+	same(t, []any{string(data), finished}, []any{"still here", true})
+	if err := l.connect().Hello(l.hello("late")); !errors.Is(err, testbed.ErrHungUp) {
+		t.Fatalf("a join got %v, where it should be closed without a Reject", err)
+	}
+
+	leaver.Close()
+	l.api().Restart(t)
+	expectMessage(t, b, wire.PeerLeft{ClientID: leaver.ClientID})
+	l.joinSoon(1, l.hello("late"))
+	testbed.ExpectNone[wire.PeerLeft](b)
+}
+
+func TestAStreamCrossesARestartOfNATS(t *testing.T) {
+	t.Parallel()
+	l := openCluster(t, 1, 2)
+	near, far := l.stream()
+	want := noise(4 << 20)
+	far.Pause()
+	noError(t, near.write(want[:2<<20]))
+	l.cluster.NATS.Kill()
+	far.Resume()
+	noError(t, near.finish(want[2<<20:]))
+	l.cluster.NATS.Restart(t)
+	data, finished := far.drain()
+	same(t, []any{finished, data}, []any{true, want})
+}
+
+func TestPlayersOfALostRelayComeBackElsewhere(t *testing.T) {
+	t.Parallel()
+	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := openCluster(t, 1, 2, "--relay-grace", "1s")
+			players := l.members(4)
+			stays, returns, vanishes := players[0], players[1], players[3]
+			near, _ := establish(t, stays, returns, 1)
+			l.relay(1).Signal(signal)
+
+			l.turns = 0
+			same(t, l.joinAt("p1", returns.Address).Address, returns.Address)
+			expectMessage(t, stays, wire.PeerLeft{ClientID: returns.ClientID})
+			if _, finished := near.drain(); finished {
+				t.Fatal("a cut stream looks finished")
+			}
+			expectMessage(t, stays, wire.PeerLeft{ClientID: vanishes.ClientID})
+			l.relay(1).Signal(syscall.SIGCONT)
+			returns.ExpectClosed()
+			vanishes.ExpectClosed()
+		})
+	}
+}
