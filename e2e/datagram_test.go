@@ -219,9 +219,12 @@ func invalidPacketsHaveNoEffect(t *testing.T, lan *lan) {
 }
 
 func aTokenEndsWithItsMember(t *testing.T, lan *lan) {
-	gone, witness := lan.pair()
+	// Relays hear of a leave each in their own time, so each has a witness.
+	members := lan.members(3)
+	gone, witness, neighbour := members[0], members[1], members[2]
 	gone.UDP()
 	depart(t, gone, witness)
+	expectMessage(t, neighbour, wire.PeerLeft{ClientID: gone.ClientID})
 	for relay := range lan.cluster.Relays {
 		socket := lan.udpAt(gone, relay)
 		socket.Send(wire.UDPHello{})
