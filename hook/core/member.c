@@ -133,7 +133,8 @@ void member_leave(struct member *member) {
     member->leaving = true;
     os_wake();
     uint64_t deadline = os_now() + LEAVE_MS;
-    while ((member->link.state == LINK_JOINED || member->link.state == LINK_LEAVING) && os_now() < deadline)
+    // A look-up of the server cannot be cut short, and there is nothing to send during one.
+    while (member->link.state != LINK_ENDED && member->link.state != LINK_RESOLVING && os_now() < deadline)
         os_await(deadline);
     report_drops(member);
     os_unlock();

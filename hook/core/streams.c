@@ -194,6 +194,8 @@ static bool copy_to_game(struct stream *stream, uint64_t now) {
             return sent == OS_WOULD_BLOCK;
         queue_pop(&stream->backlog, (size_t)sent);
         stream->progress_at = now;
+        if (!stream->backlog.size) // or every stream that once fell behind would keep its megabytes
+            queue_clear(&stream->backlog);
     }
     if (!stream->backlog.size && stream->peer == PEER_CLOSED && !stream->told_game) {
         os_shutdown(&stream->socket);
