@@ -1,13 +1,14 @@
 package launcher
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -72,11 +73,11 @@ func inject(pid uint32, hookDir string, bits int) error {
 	}
 	cmd := exec.Command(injector, strconv.FormatUint(uint64(pid), 10), dll)
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS}
-	output, err := cmd.CombinedOutput()
-	if err != nil && len(output) > 0 {
-		return errors.New(string(bytes.TrimSpace(output)))
+	if output, err := cmd.CombinedOutput(); err != nil {
+		// Not wrapped, or callers could take the injector's exit status for the game's.
+		return errors.New(cmp.Or(strings.TrimSpace(string(output)), injector+": "+err.Error()))
 	}
-	return err
+	return nil
 }
 
 // bitness asks the process and not its file, since a .NET program's header does not tell.
