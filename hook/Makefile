@@ -70,10 +70,13 @@ test: $(BUILD)/tests $(BUILD)/fuzz
 
 ALL_C := $(wildcard core/*.c windows/*.c test/*.c $(PROBE)/*.[ch]) $(HEADERS)
 
+# One file at a time: given several, clang-tidy 14 misjudges va_start in all but the first.
+TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(WARNINGS) -fno-caret-diagnostics
+
 lint:
 	clang-format --dry-run --Werror $(ALL_C)
-	clang-tidy --quiet $(CORE) $(wildcard test/*.c) -- $(WARNINGS)
-	clang-tidy --quiet $(wildcard windows/*.c $(PROBE)/*.c) -- $(WARNINGS) --target=$(MINGW64)
+	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
+	echo $(wildcard windows/*.c $(PROBE)/*.c) | $(TIDY_EACH) --target=$(MINGW64)
 
 format:
 	clang-format -i $(ALL_C)

@@ -1,6 +1,6 @@
 // A game's DLL, which imports Winsock by ordinal. The probe links one copy and loads another later.
 #include "plugin.h"
 
-__declspec(dllexport) void plugin_calls(struct calls *calls) {
+void plugin_calls(struct calls *calls) {
     *calls = (struct calls){sendto, recvfrom};
 }

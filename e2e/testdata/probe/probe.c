@@ -188,7 +188,8 @@ static int WINAPI wsa_sendto(SOCKET from, const char *text, int size, int flags,
 
 static int WINAPI wsa_recvfrom(SOCKET at, char *text, int room, int flags, struct sockaddr *from, int *from_size) {
     DWORD size;
-    WSABUF buffer = {(ULONG)room, text};
+    WSABUF buffer = {.len = (ULONG)room};
+    buffer.buf = text;
     return WSARecvFrom(at, &buffer, 1, &size, &(DWORD){(DWORD)flags}, from, from_size, NULL, NULL) ? -1 : (int)size;
 }
 
