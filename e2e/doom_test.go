@@ -67,5 +67,5 @@ func TestDoomMatchAcrossTwoRelays(t *testing.T) {
 	if !bytes.Equal(tics[0], tics[1]) {
 		t.Fatalf("the recordings differ:\n%x\n%x", tics[0], tics[1])
 	}
-	say("The two recordings agree, on the rules and on both players' moves in the %d tics compared.", demoTics)
+	say("The two recordings agree in the %d tics compared. Doom plays a tic only when it has heard from both.", demoTics)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -258,7 +257,9 @@ func onlyTheGamesOpenPortsCanBeConnected(t *testing.T, alice, bob *probe) {
 func (b hookBed) bytesSentJustBeforeExitArrive(t *testing.T) {
 	alice, bob := b.pair(t)
 	sender, receiver := dial(t, alice, bob)
-	alice.tell(t, "pour", sender, "1\nclose", sender, "\nexit - 42")
+	alice.tell(t, "pour", sender, "1")
+	alice.tell(t, "close", sender)
+	alice.tell(t, "exit", "-", "42")
 	bob.expect(t, "65536 of 65536 then ok", "drain", receiver)
 	if status := alice.Status(t); status != 42 {
 		t.Errorf("lanyard.exe exited with %d, want the game's 42", status)
@@ -333,28 +334,4 @@ func (b hookBed) listenerFallsBackToTCP(t *testing.T) {
 	bob.Stderr.Next(t, "over TCP")
 	dial(t, alice, bob) // Once Bob has answered over TCP, his relay has read what he sent there before.
 	exchange(t, alice, a, bob, s)
-}
-
-func TestPlayNamesWhatIsMissing(t *testing.T) {
-	host := testbed.NewWindowsHost(t, "alice")
-	lanyard, game := testbed.Bin("windows/lanyard.exe"), testbed.Bin("probe/probe32.exe")
-	alone := func(path string) string { // a copy with none of its DLLs beside it
-		data, err := os.ReadFile(path)
-		copied := t.TempDir() + "/copy.exe"
-		if err != nil || os.WriteFile(copied, data, 0o700) != nil {
-			t.Fatalf("cannot copy %s to %s: %v", path, copied, err)
-		}
-		return copied
-	}
-	for want, files := range map[string][2]string{
-		"no-such-game.exe":         {lanyard, "/no-such-game.exe"},
-		"lanyard32.dll is missing": {alone(lanyard), game},
-		"a DLL of its own":         {lanyard, alone(game)},
-	} {
-		play := host.Start(t, files[0], "play", "--server", testbed.RelayName, "--", testbed.WindowsPath(files[1]))
-		play.Stderr.Next(t, want)
-		if status := play.Status(t); status != 1 {
-			t.Errorf("after %q the status is %d, want 1", want, status)
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -48,22 +49,28 @@ func NewWindowsHost(t testing.TB, name string) *WindowsHost {
 	must(t, os.WriteFile(filepath.Join(prefix, ".update-timestamp"), []byte("disable\n"), 0o600))
 
 	w := &WindowsHost{host, append(os.Environ(),
-		"WINEPREFIX="+prefix, "TMPDIR="+host.Dir, "WINEDEBUG=-all", "LC_ALL=C.UTF-8", "DISPLAY=", "WAYLAND_DISPLAY=",
+		"WINEPREFIX="+prefix, "TMPDIR="+host.Dir, "WINEDEBUG=-all,err+virtual,err+seh", "LC_ALL=C.UTF-8", "DISPLAY=", "WAYLAND_DISPLAY=",
 		// Without a debugger, a crash ends the program at once.
 		"WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
 		"SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy")}
-	t.Cleanup(func() {
-		_ = w.command("wineserver", "--kill").Run() // This prefix's only; it fails if that has exited already.
-		_ = w.command("wineserver", "--wait").Run()
-	})
+	// This ends the prefix's processes when its input closes, which it does even if the tests crash.
+	janitor := exec.Command("sh", "-c", "read -r _; wineserver --kill; wineserver --wait")
+	janitor.Env, janitor.SysProcAttr = w.env, &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := janitor.StdinPipe()
+	must(t, err)
+	must(t, janitor.Start())
+	t.Cleanup(func() { must(t, errors.Join(lifeline.Close(), janitor.Wait())) })
+
 	// Wine's own processes start now, or they would inherit the first program's output and hold it open.
 	must(t, w.command("wineserver", "--persistent=60").Run())
 	must(t, w.command("wine", "cmd", "/c", "exit").Run())
 	return w
 }
 
+// command turns address randomisation off. With it, one start of Debian's Wine in some thousands fails, because its
+// heap has landed on the page that Windows keeps at a fixed address.
 func (w *WindowsHost) command(name string, args ...string) *exec.Cmd {
-	cmd := w.Command(name, args...)
+	cmd := w.Command("setarch", append([]string{"--addr-no-randomize", name}, args...)...)
 	cmd.Env = w.env
 	return cmd
 }
@@ -108,6 +115,9 @@ func (w *WindowsHost) Start(t testing.TB, program string, args ...string) *Windo
 	t.Cleanup(func() {
 		_ = errors.Join(p.Stdin.Close(), p.cmd.Process.Kill(), stdout.Close(), stderr.Close())
 		<-p.exited
+		if t.Failed() {
+			t.Logf("%s: %s: %v", w.Name, filepath.Base(program), p.cmd.ProcessState)
+		}
 	})
 	return p
 }
