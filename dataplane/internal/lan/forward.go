@@ -15,10 +15,13 @@ import (
 func (m *Member) Send(d wire.Datagram) {
 	m.network.mu.Lock()
 	defer m.network.mu.Unlock()
+	if !m.admitLocked(d, time.Now()) {
+		return
+	}
 	if m.client != nil {
 		m.movePathLocked(overTCP)
 	}
-	m.sendLocked(d, time.Now())
+	m.sendLocked(d)
 }
 
 // FromUDP takes a packet whose token is good. d is nil unless it is a datagram.
@@ -31,26 +34,21 @@ func (s *Switch) FromUDP(route Route, d *wire.Datagram) bool {
 	defer m.network.mu.Unlock()
 	now := time.Now()
 	m.route = route
-	m.sawUDPLocked(d != nil, now)
-	if d != nil {
-		m.sendLocked(*d, now)
+	admitted := d != nil && m.admitLocked(*d, now)
+	m.sawUDPLocked(admitted, now)
+	if admitted {
+		m.sendLocked(*d)
 	}
 	return true
 }
 
-// sendLocked takes a datagram as its sender wrote it.
-func (m *Member) sendLocked(d wire.Datagram, now time.Time) {
-	n := m.network
-	broadcast := d.Peer == wire.Broadcast || d.Peer == m.Address|^wire.Addr(m.entry.Netmask)
-	readers := 1
-	if broadcast {
-		readers = len(n.byAddress) - 1
-	}
-	if reason, ok := m.admitLocked(len(d.Payload), readers, broadcast, now); !ok {
-		n.sw.cfg.Drops.Add(reason, 1)
-		return
-	}
+func (m *Member) broadcastsLocked(d wire.Datagram) bool {
+	return d.Peer == wire.Broadcast || d.Peer == m.Address|^wire.Addr(m.entry.Netmask)
+}
 
+// sendLocked takes a datagram as its sender wrote it.
+func (m *Member) sendLocked(d wire.Datagram) {
+	n, broadcast := m.network, m.broadcastsLocked(d)
 	to := d.Peer
 	d.Peer, d.PeerPort, d.LocalPort = m.Address, d.LocalPort, d.PeerPort // as its readers see it
 	switch reader := n.byAddress[to]; {

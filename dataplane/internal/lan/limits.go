@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 )
 
@@ -28,21 +29,27 @@ func perSecond(n int) *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(n), n)
 }
 
-// admitLocked charges a datagram to its sender.
-func (m *Member) admitLocked(size, readers int, broadcast bool, now time.Time) (_ drop.Reason, ok bool) {
-	limits := &m.network.sw.cfg.Limits
+// admitLocked charges a datagram to its sender, and counts it as dropped if that is over a limit.
+func (m *Member) admitLocked(d wire.Datagram, now time.Time) bool {
+	cfg := &m.network.sw.cfg
 	if m.limiter == nil { // most members that a relay knows never send through it
-		m.limiter = &limiter{perSecond(limits.PacketRate), perSecond(limits.BroadcastRate), perSecond(limits.ByteRate)}
+		m.limiter = &limiter{perSecond(cfg.Limits.PacketRate), perSecond(cfg.Limits.BroadcastRate), perSecond(cfg.Limits.ByteRate)}
+	}
+	broadcast, readers := m.broadcastsLocked(d), 1
+	if broadcast {
+		readers = max(len(m.network.byAddress)-1, 0)
 	}
 	switch {
-	case size > limits.Payload:
-		return drop.TooLarge, false
+	case len(d.Payload) > cfg.Limits.Payload:
+		cfg.Drops.Add(drop.TooLarge, 1)
 	case broadcast && !m.limiter.broadcasts.AllowN(now, 1):
-		return drop.BroadcastRate, false
+		cfg.Drops.Add(drop.BroadcastRate, 1)
 	case !m.limiter.packets.AllowN(now, 1):
-		return drop.PacketRate, false
-	case !m.limiter.bytes.AllowN(now, size*max(readers, 0)):
-		return drop.ByteRate, false
+		cfg.Drops.Add(drop.PacketRate, 1)
+	case !m.limiter.bytes.AllowN(now, len(d.Payload)*readers):
+		cfg.Drops.Add(drop.ByteRate, 1)
+	default:
+		return true
 	}
-	return 0, true
+	return false
 }

@@ -11,6 +11,8 @@ const (
 	maxAge = time.Second
 	// drift allows two clocks to part by one part in this many, far more than real ones do.
 	drift = 1000
+	// stepAfter is how long every batch may be late before the sender's clock is taken to have paused.
+	stepAfter = 3 * time.Second
 	// forgetAfter clears out relays that are gone.
 	forgetAfter = time.Hour
 )
@@ -23,20 +25,29 @@ type ages struct {
 	senders map[RelayID]baseline
 }
 
-type baseline struct{ offset, at time.Duration }
+type baseline struct {
+	offset, at time.Duration
+	lateSince  time.Duration // zero if the last batch was on time
+}
 
 func (a *ages) of(h header, now time.Duration) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	offset := now - h.sent
-	onTime := offset
-	if known, ok := a.senders[h.from]; ok {
-		onTime = min(offset, known.offset+(now-known.at)/drift)
-	} else if a.senders == nil {
-		a.senders = map[RelayID]baseline{}
-	} else {
-		maps.DeleteFunc(a.senders, func(_ RelayID, b baseline) bool { return now-b.at > forgetAfter })
+	b, known := a.senders[h.from]
+	if !known {
+		b = baseline{offset: offset, at: now}
+		maps.DeleteFunc(a.senders, func(_ RelayID, other baseline) bool { return now-other.at > forgetAfter })
 	}
-	a.senders[h.from] = baseline{offset: onTime, at: now}
-	return offset - onTime
+	b.offset, b.at = min(offset, b.offset+(now-b.at)/drift), now
+	switch {
+	case offset-b.offset <= maxAge:
+		b.lateSince = 0
+	case b.lateSince == 0:
+		b.lateSince = now
+	case now-b.lateSince > stepAfter:
+		b.offset, b.lateSince = offset, 0
+	}
+	a.senders[h.from] = b
+	return offset - b.offset
 }

@@ -77,7 +77,10 @@ func Options() []nats.Option {
 
 // New returns a mesh that queues what it is sent until it is run.
 func New(self RelayID, conn *nats.Conn, drops *drop.Counters) *Mesh {
-	return &Mesh{self: self, nats: conn, drops: drops, epoch: time.Now(), remote: newOutbox(drops), local: newOutbox(drops)}
+	return &Mesh{
+		self: self, nats: conn, drops: drops, epoch: time.Now(),
+		remote: newOutbox(drops), local: newOutbox(drops), ages: ages{senders: map[RelayID]baseline{}},
+	}
 }
 
 // Send queues a copy of the record made of head and payload. It never blocks.

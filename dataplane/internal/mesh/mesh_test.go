@@ -81,11 +81,20 @@ func TestALateBatchLosesOnlyItsDatagrams(t *testing.T) {
 }
 
 func TestClocksMayDisagreeAndDrift(t *testing.T) {
-	var a ages
+	a := ages{senders: map[RelayID]baseline{}}
 	for now := time.Duration(0); now < 24*time.Hour; now += time.Minute {
 		if age := a.of(header{2, 5*time.Hour + now - now/5000}, now); age != 0 {
 			t.Fatalf("after %v a prompt batch is %v old", now, age)
 		}
+	}
+}
+
+func TestAClockThatPausedIsTrustedAgain(t *testing.T) {
+	a := ages{senders: map[RelayID]baseline{}}
+	a.of(header{2, 0}, 0)
+	const pause = time.Minute
+	if first, later := a.of(header{2, 0}, pause), a.of(header{2, stepAfter + 1}, pause+stepAfter+1); first < maxAge || later != 0 {
+		t.Fatalf("the batches are %v and %v old", first, later)
 	}
 }
 

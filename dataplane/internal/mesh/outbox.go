@@ -86,10 +86,11 @@ func (o *outbox) popLocked() *batch {
 
 // drain hands each batch to send, until ctx has ended and none is left.
 func (o *outbox) drain(ctx context.Context, send func(*batch)) {
-	for ctx.Err() == nil {
+	for last := false; !last; {
 		select {
 		case <-o.wake:
 		case <-ctx.Done():
+			last = true
 		}
 		for b := o.pop(); b != nil; b = o.pop() {
 			send(b)

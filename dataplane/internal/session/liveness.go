@@ -51,18 +51,27 @@ func (s *Session) waitForRoom() {
 	s.heldUp.Store(true)
 	defer s.heldUp.Store(false)
 	defer s.Heard()
-	since, tick := time.Now(), time.Tick(heldUpEvery)
 	for s.streams.Overfull() {
+		// A slow reader makes many short waits, which are one hold-up.
+		now := time.Now()
+		if now.Sub(s.holdUp.last) > 2*heldUpEvery {
+			s.holdUp = holdUp{since: now, pingAt: now.Add(heldUpEvery)}
+		}
+		if s.holdUp.last = now; !now.Before(s.holdUp.pingAt) {
+			s.holdUp.pingAt = now.Add(heldUpEvery)
+			s.Send(wire.Ping{})
+			s.streams.ResetStuck(s.holdUp.since)
+		}
 		select {
 		case <-s.unwritable:
 			return
 		case <-s.streams.Room():
-		case <-tick:
-			s.Send(wire.Ping{})
-			s.streams.ResetStuck(since)
+		case <-time.After(s.holdUp.pingAt.Sub(now)):
 		}
 	}
 }
+
+type holdUp struct{ since, last, pingAt time.Time }
 
 // Probe reports whether the client is alive, and ends the session if it is not.
 // A client that is not being read cannot answer, and gets the benefit of the doubt.

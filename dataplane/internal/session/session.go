@@ -61,6 +61,7 @@ type Session struct {
 
 	heardAt atomic.Int64 // nanoseconds since out.epoch
 	heldUp  atomic.Bool  // the reader is waiting for the client's streams to drain
+	holdUp  holdUp       // the reader's own
 	// nextFrame, if set, is closed when a frame arrives.
 	nextFrame atomic.Pointer[chan struct{}]
 }

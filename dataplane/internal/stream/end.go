@@ -20,6 +20,8 @@ const (
 	idleAsk = 5 * time.Second
 	// patience outlasts a restart of NATS, and is about when a game would give up by itself.
 	patience = 30 * time.Second
+	// openPatience replaces it until the other end has answered at all: that may have no owner any more.
+	openPatience = 5 * time.Second
 	// orphanPatience replaces it once the other end's owner is known to have gone.
 	orphanPatience = 2 * time.Second
 )
@@ -280,8 +282,11 @@ func (e *End) runTimers(now time.Time) (ask bool) {
 }
 
 func (e *End) giveUpAt() time.Time {
-	if e.orphan {
+	switch {
+	case e.orphan:
 		return e.heardAt.Add(orphanPatience)
+	case e.peer == 0:
+		return e.heardAt.Add(openPatience)
 	}
 	return e.heardAt.Add(patience)
 }

@@ -11,10 +11,31 @@ func (tb *Table) accountLocked(t *tunnel) {
 	change := t.end.Unacknowledged() - t.buffered
 	t.buffered += change
 	tb.buffered += change
+	if !tb.leftAt.IsZero() {
+		tb.hub.bequeathed.Add(int64(change))
+	}
 	if change < 0 {
 		select {
 		case tb.room <- struct{}{}:
 		default:
+		}
+	}
+}
+
+// bequests is how many departed clients' full buffers a relay keeps. Joining again costs nothing,
+// so the limit for each client is no bound on them.
+const bequests = 4
+
+// bequeathLocked takes over a departed client's bytes. Beyond the relay's bound, only short tails are kept.
+func (tb *Table) bequeathLocked(now time.Time) {
+	limits := tb.hub.limits
+	if tb.hub.bequeathed.Add(int64(tb.buffered)) <= bequests*int64(limits.Buffer) {
+		return
+	}
+	for _, t := range tb.all {
+		if t.buffered > limits.window() {
+			t.end.Abandon(wire.StreamLimit)
+			tb.stepLocked(t, now)
 		}
 	}
 }

@@ -92,15 +92,19 @@ func (tb *Table) AppendFrames(b []byte, size int) []byte {
 }
 
 func (tb *Table) appendFrameLocked(b []byte, t *tunnel) []byte {
-	if data := t.end.Peek(); len(data) > 0 {
+	data := t.end.Peek()
+	reason, cut := t.end.Cut()
+	switch {
+	case len(data) > 0:
 		b = wire.AppendFrame(b, wire.StreamData{StreamID: t.id, Data: data})
 		t.end.Consume(len(data))
-	} else if t.end.Finished() && !t.toldClose {
+	// After the client's own close, another would be the stream's last frame, and hide a reset behind it.
+	case t.end.Finished() && !t.toldClose && (!cut || !t.clientClosed):
 		b = wire.AppendFrame(b, wire.StreamClose{StreamID: t.id})
 		if t.toldClose = true; t.clientClosed {
 			tb.releaseLocked(t)
 		}
-	} else if reason, cut := t.end.Cut(); cut {
+	case cut:
 		b = wire.AppendFrame(b, wire.StreamReject{StreamID: t.id, Reason: reason})
 		tb.releaseLocked(t)
 	}

@@ -8,6 +8,7 @@ package tunnel
 import (
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
@@ -36,6 +37,8 @@ type Hub struct {
 	limits Limits
 	drops  *drop.Counters
 	send   func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)
+
+	bequeathed atomic.Int64 // buffered bytes whose writers have left
 
 	mu     sync.RWMutex
 	tables map[uint64]*Table // by member id

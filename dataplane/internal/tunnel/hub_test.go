@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -79,4 +80,37 @@ func FuzzFromMesh(f *testing.F) {
 			t.Fatalf("%d streams and %d bytes are left", len(table.all), table.buffered)
 		}
 	})
+}
+
+func TestACloseDoesNotHideTheResetBehindIt(t *testing.T) {
+	hub, client := newHub(new([]stream.Segment)), new(lonelyClient)
+	table := hub.NewTable(client)
+	table.Start(bob, client)
+	hub.FromMesh(record(opening))
+	table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: []byte("unread")})
+	table.Handle(wire.StreamClose{StreamID: wire.FirstDeliveredStream})
+	hub.FromMesh(record(stream.Segment{State: stream.Opened | stream.Closed | stream.Reset, Seen: stream.Opened, Reason: 2}))
+	want := wire.AppendFrame(nil, wire.StreamReject{StreamID: wire.FirstDeliveredStream, Reason: 2})
+	if got := table.AppendFrames(nil, 100); !bytes.Equal(got, want) {
+		t.Fatalf("the client got %x", got)
+	}
+}
+
+func TestDepartedClientsShareOneBound(t *testing.T) {
+	hub := newHub(new([]stream.Segment))
+	hub.limits = Limits{Streams: 256, Buffer: 1 << 20, Stall: time.Minute}
+	env := toBob
+	for range 3 * bequests {
+		client := new(lonelyClient)
+		table := hub.NewTable(client)
+		env.to.ID++
+		table.Start(env.to, client)
+		hub.FromMesh(opening.AppendHead(env.appendTo(nil)))
+		table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: make([]byte, 1<<20)})
+		table.Leave()
+	}
+	held := hub.bequeathed.Load()
+	if hub.Close(); held != bequests<<20 || hub.bequeathed.Load() != 0 {
+		t.Fatalf("held %d bytes, and %d at the end", held, hub.bequeathed.Load())
+	}
 }

@@ -208,6 +208,7 @@ func (tb *Table) Leave() {
 	defer tb.mu.Unlock()
 	now := time.Now()
 	tb.leftAt, tb.ready = now, nil
+	tb.bequeathLocked(now)
 	for _, t := range tb.byID {
 		t.end.Leave()
 		tb.releaseLocked(t)

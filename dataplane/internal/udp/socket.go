@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"syscall"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
@@ -16,6 +17,7 @@ const WantedBuffer = 4 << 20
 // Socket is a relay's UDP port. It replies from the address that a client sent to, as clients accept no other.
 type Socket struct {
 	conn *net.UDPConn
+	raw  syscall.RawConn
 	// Buffer is the size of the receive buffer that the kernel granted.
 	Buffer int
 
@@ -31,7 +33,10 @@ func Listen(network string, address netip.AddrPort) (*Socket, error) {
 		return nil, err
 	}
 	s := &Socket{conn: conn}
-	if err := s.prepare(address.Addr()); err != nil {
+	if s.raw, err = conn.SyscallConn(); err == nil {
+		err = s.prepare(address.Addr())
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -43,8 +48,6 @@ func (s *Socket) Port() uint16 { return uint16(s.conn.LocalAddr().(*net.UDPAddr)
 
 // Close also ends a read.
 func (s *Socket) Close() error { return s.conn.Close() }
-
-type sendBuffer struct{ packet, control []byte }
 
 var sendBuffers = sync.Pool{New: func() any { return new(sendBuffer) }}
 

@@ -24,7 +24,9 @@ func (s *Socket) read() (packet []byte, route lan.Route, err error) {
 	return s.packet[:max(size, 0)], lan.Route{Remote: remote}, err
 }
 
+type sendBuffer struct{ packet []byte }
+
 func (s *Socket) write(b *sendBuffer, route lan.Route) error {
-	_, _, err := s.conn.WriteMsgUDPAddrPort(b.packet, b.control, route.Remote)
+	_, err := s.conn.WriteToUDPAddrPort(b.packet, route.Remote)
 	return err
 }

@@ -13,12 +13,8 @@ import (
 
 // prepare sizes the buffers, and asks for each packet's destination if the socket has no one address.
 func (s *Socket) prepare(bound netip.Addr) error {
-	raw, err := s.conn.SyscallConn()
-	if err != nil {
-		return err
-	}
 	var optionErr error
-	err = raw.Control(func(descriptor uintptr) {
+	err := s.raw.Control(func(descriptor uintptr) {
 		fd := int(descriptor)
 		for forced, plain := range map[int]int{unix.SO_RCVBUFFORCE: unix.SO_RCVBUF, unix.SO_SNDBUFFORCE: unix.SO_SNDBUF} {
 			if unix.SetsockoptInt(fd, unix.SOL_SOCKET, forced, WantedBuffer) != nil {
@@ -66,6 +62,17 @@ func destination(control []byte) netip.Addr {
 	return netip.Addr{}
 }
 
+// sendBuffer holds all that a send needs, so that it allocates nothing.
+type sendBuffer struct {
+	packet, control []byte
+	to4             unix.SockaddrInet4
+	to6             unix.SockaddrInet6
+	to              unix.Sockaddr
+	sendmsg         func(fd uintptr)
+	err             error
+}
+
+// write fails when the kernel's buffer is full. The net package would wait, with the switch's locks held.
 func (s *Socket) write(b *sendBuffer, route lan.Route) error {
 	switch {
 	case route.Local.Is4():
@@ -75,8 +82,22 @@ func (s *Socket) write(b *sendBuffer, route lan.Route) error {
 	default:
 		b.control = b.control[:0]
 	}
-	_, _, err := s.conn.WriteMsgUDPAddrPort(b.packet, b.control, route.Remote)
-	return err
+	switch ip, port := route.Remote.Addr(), int(route.Remote.Port()); {
+	case ip.Zone() != "": // only the net package knows the number of a link-local address's interface
+		_, _, err := s.conn.WriteMsgUDPAddrPort(b.packet, b.control, route.Remote)
+		return err
+	case ip.Is4():
+		b.to4.Addr, b.to4.Port, b.to = ip.As4(), port, &b.to4
+	default:
+		b.to6.Addr, b.to6.Port, b.to = ip.As16(), port, &b.to6
+	}
+	if b.sendmsg == nil {
+		b.sendmsg = func(fd uintptr) { b.err = unix.Sendmsg(int(fd), b.packet, b.control, b.to, unix.MSG_DONTWAIT) }
+	}
+	if err := s.raw.Control(b.sendmsg); err != nil {
+		return err
+	}
+	return b.err
 }
 
 // controlMessage builds a message in b's memory, where x/sys's own functions would allocate for each packet.
