@@ -3,7 +3,10 @@ package controlplane
 import (
 	"context"
 	"fmt"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
@@ -20,7 +23,7 @@ func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) err
 	}
 	lease, err := s.registry.Register(stream.Context(), relay, registry.Relay{ServiceAddress: first.GetRegistration().ServiceAddress})
 	if err != nil {
-		return unavailable(err)
+		return moveOn(err)
 	}
 	err = stream.Send(&clusterv1.AttachResponse{Message: &clusterv1.AttachResponse_TokenKey{TokenKey: s.registry.TokenKey()}})
 	if err != nil {
@@ -30,49 +33,38 @@ func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) err
 
 	feed := s.registry.Feed(relay)
 	defer feed.Close()
-	var tasks sync.WaitGroup
-	defer tasks.Wait()
-	ctx, cancel := context.WithCancel(stream.Context())
-	defer cancel()
-	tasks.Go(func() { lease.Keep(ctx) })
-	tasks.Go(func() { sendRosters(ctx, feed, stream) })
-	return readFollows(stream, feed)
+	g, ctx := errgroup.WithContext(stream.Context())
+	g.Go(func() error { return moveOn(lease.Keep(ctx)) })
+	g.Go(func() error { return sendRosters(ctx, feed, stream) })
+	go readFollows(stream, feed) // only the end of the call can end a Recv, so this cannot be waited for
+	return g.Wait()
 }
 
-// sendRosters stops at the first error, which ends the stream and so reaches its reader too.
-func sendRosters(ctx context.Context, feed *registry.Feed, stream clusterv1.ControlService_AttachServer) {
+// moveOn sends a relay to another replica, before those that can reach etcd take it for absent.
+func moveOn(err error) error {
+	return status.Errorf(codes.Aborted, "the replica cannot reach etcd: %v", err)
+}
+
+func sendRosters(ctx context.Context, feed *registry.Feed, stream clusterv1.ControlService_AttachServer) error {
 	for {
 		rosters, err := feed.Next(ctx)
 		if err != nil {
-			return
+			return err
 		}
 		for _, roster := range rosters {
-			if stream.Send(&clusterv1.AttachResponse{Message: &clusterv1.AttachResponse_Roster{Roster: rosterMessage(roster)}}) != nil {
-				return
+			if err := stream.Send(&clusterv1.AttachResponse{Message: &clusterv1.AttachResponse_Roster{Roster: rosterMessage(roster)}}); err != nil {
+				return err
 			}
 		}
 	}
 }
 
-func readFollows(stream clusterv1.ControlService_AttachServer, feed *registry.Feed) error {
-	for {
-		req, err := stream.Recv()
-		if err != nil {
-			return err
-		}
-		var network registry.NetworkID
-		switch m := req.Message.(type) {
-		case *clusterv1.AttachRequest_Follow:
-			if network, err = networkID("follow", m.Follow); err == nil {
-				feed.Follow(network)
-			}
-		case *clusterv1.AttachRequest_Unfollow:
-			if network, err = networkID("unfollow", m.Unfollow); err == nil {
-				feed.Unfollow(network)
-			}
-		}
-		if err != nil {
-			return err
+func readFollows(stream clusterv1.ControlService_AttachServer, feed *registry.Feed) {
+	for req, err := stream.Recv(); err == nil; req, err = stream.Recv() {
+		if network, err := networkID("follow", req.GetFollow()); err == nil {
+			feed.Follow(network)
+		} else if network, err := networkID("unfollow", req.GetUnfollow()); err == nil {
+			feed.Unfollow(network)
 		}
 	}
 }

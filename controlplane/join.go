@@ -87,10 +87,10 @@ func (s *Server) cleanName(name string) string {
 
 // alive asks a member's relay whether its client still answers. A relay that cannot be reached has no
 // live members: if it comes back, the roster tells it to close them.
-func (s *Server) alive(ctx context.Context, member registry.Seat) bool {
-	relay, known, err := s.registry.Relay(ctx, member.Relay)
-	if err != nil || !known {
-		return err != nil // a fault of etcd's is no proof of death
+func (s *Server) alive(ctx context.Context, member registry.Seat, ping bool) bool {
+	relay, known := s.registry.Relay(member.Relay)
+	if !known {
+		return false
 	}
 	conn, err := s.links.DialRelay(relay.ServiceAddress)
 	if err != nil {
@@ -100,7 +100,7 @@ func (s *Server) alive(ctx context.Context, member registry.Seat) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	resp, err := clusterv1.NewRelayServiceClient(conn).Probe(ctx,
-		&clusterv1.ProbeRequest{Relay: uint64(member.Relay), Connection: member.Connection})
+		&clusterv1.ProbeRequest{Relay: uint64(member.Relay), Connection: member.Connection, Ping: ping})
 	if err != nil {
 		s.log.Warn("taking a member for dead, as its relay cannot be asked", "relay", member.Relay, "error", err)
 	}

@@ -78,7 +78,7 @@ func leaveRequest(roster *clusterv1.Roster, member *clusterv1.Member) *clusterv1
 }
 
 // probe reports whether a connection has a live client. One that is still joining has just spoken.
-func (cs *connections) probe(ctx context.Context, number uint64) bool {
+func (cs *connections) probe(ctx context.Context, number uint64, ping bool) bool {
 	cs.mu.Lock()
 	c := cs.open[number]
 	var s *session.Session
@@ -86,5 +86,5 @@ func (cs *connections) probe(ctx context.Context, number uint64) bool {
 		s = c.session
 	}
 	cs.mu.Unlock()
-	return c != nil && (s == nil || s.Probe(ctx))
+	return c != nil && (s == nil || !ping || s.Probe(ctx))
 }

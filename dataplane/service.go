@@ -26,6 +26,6 @@ func (r *Relay) serveControlPlane(ctx context.Context) {
 }
 
 func (s service) Probe(ctx context.Context, req *clusterv1.ProbeRequest) (*clusterv1.ProbeResponse, error) {
-	alive := mesh.RelayID(req.Relay) == s.id && s.connections.probe(ctx, req.Connection)
+	alive := mesh.RelayID(req.Relay) == s.id && s.connections.probe(ctx, req.Connection, req.Ping)
 	return &clusterv1.ProbeResponse{Alive: alive}, nil
 }

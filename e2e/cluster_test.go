@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
@@ -155,4 +156,35 @@ func TestPlayersOfALostRelayComeBackElsewhere(t *testing.T) {
 			vanishes.ExpectClosed()
 		})
 	}
+}
+
+func TestARelayLeavesAReplicaThatHasLostEtcd(t *testing.T) {
+	t.Parallel()
+	l := openCluster(t, 1, 1)
+	cable := testbed.Forward(t, l.cluster.Etcd.Addr)
+	doomed := l.cluster.AddControl(t, "--etcd", cable.Addr)
+	balancer := testbed.Forward(t, doomed.Addr)
+	l.cluster.AddRelay(t, "--control", balancer.Addr)
+	a, b := l.pair()
+
+	balancer.Redirect(l.api().Addr)
+	cable.Close()
+	l.relay(1).Await(t, &l.relay(1).Stderr, "attached to the control plane again")
+	l.joinSoon(1, l.hello("late"))
+	expectOverTCP(t, a, b)
+	testbed.ExpectNone[wire.PeerLeft](a, b)
+}
+
+func TestASenderBehindASlowReaderIsPinged(t *testing.T) {
+	t.Parallel()
+	l := &lan{t: t, cluster: testbed.StartServer(t, "--client-stream-buffer", "65536"), name: "lan"}
+	slow := testbed.Forward(t, l.relay(0).Addr)
+	slow.Throttle(time.Millisecond)
+	sender, reader := l.join("sender"), testbed.Join(t, slow.Addr, l.hello("reader"))
+	near, _ := establish(t, sender, reader, 1)
+	sender.Mute()
+	inBackground(t, func() error { return near.write(make([]byte, 64<<20)) })
+	defer sender.Close()
+	testbed.Expect[wire.Ping](sender)
+	testbed.Expect[wire.Ping](sender)
 }

@@ -61,8 +61,14 @@ func (r *replica) run(ctx context.Context, log *slog.Logger) error {
 	starting, cancel := context.WithTimeout(ctx, *r.startup)
 	defer cancel()
 	links := controlplane.Links{
-		Etcd:      etcd,
-		DialRelay: func(address string) (*grpc.ClientConn, error) { return link.Dial([]string{address}) },
+		Etcd: etcd,
+		DialRelay: func(address string) (*grpc.ClientConn, error) {
+			conn, err := link.Dial([]string{address})
+			if err != nil {
+				return nil, err
+			}
+			return conn.ClientConn, nil
+		},
 	}
 	server, err := controlplane.New(starting, r.cfg, links, log)
 	if errors.Is(err, context.DeadlineExceeded) {

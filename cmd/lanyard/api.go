@@ -52,7 +52,7 @@ func (a *api) call(ctx context.Context, f func(context.Context, *grpc.ClientConn
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+key), callTimeout)
 	defer cancel()
-	err = f(ctx, conn)
+	err = f(ctx, conn.ClientConn)
 	switch s := status.Convert(err); s.Code() {
 	case codes.OK:
 		return nil

@@ -34,6 +34,7 @@ const (
 // ControlService is what relays call, on any replica of the control plane.
 type ControlServiceClient interface {
 	// Keeps a relay registered as alive, and sends it the rosters that it needs.
+	// It ends with ABORTED when the relay should move to another replica.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttachRequest, AttachResponse], error)
 	// Decides on a Hello. A refusal is an answer; an error means that the client should try again.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
@@ -101,6 +102,7 @@ func (c *controlServiceClient) Detach(ctx context.Context, in *DetachRequest, op
 // ControlService is what relays call, on any replica of the control plane.
 type ControlServiceServer interface {
 	// Keeps a relay registered as alive, and sends it the rosters that it needs.
+	// It ends with ABORTED when the relay should move to another replica.
 	Attach(grpc.BidiStreamingServer[AttachRequest, AttachResponse]) error
 	// Decides on a Hello. A refusal is an answer; an error means that the client should try again.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)

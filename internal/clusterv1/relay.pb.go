@@ -24,8 +24,10 @@ const (
 type ProbeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The relay that is meant, as another may have its address by now.
-	Relay         uint64 `protobuf:"fixed64,1,opt,name=relay,proto3" json:"relay,omitempty"`
-	Connection    uint64 `protobuf:"varint,2,opt,name=connection,proto3" json:"connection,omitempty"`
+	Relay      uint64 `protobuf:"fixed64,1,opt,name=relay,proto3" json:"relay,omitempty"`
+	Connection uint64 `protobuf:"varint,2,opt,name=connection,proto3" json:"connection,omitempty"`
+	// Ping the client, and close its connection if it stays silent for two seconds.
+	Ping          bool `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -72,6 +74,13 @@ func (x *ProbeRequest) GetConnection() uint64 {
 		return x.Connection
 	}
 	return 0
+}
+
+func (x *ProbeRequest) GetPing() bool {
+	if x != nil {
+		return x.Ping
+	}
+	return false
 }
 
 type ProbeResponse struct {
@@ -122,12 +131,13 @@ var File_lanyard_cluster_v1_relay_proto protoreflect.FileDescriptor
 
 const file_lanyard_cluster_v1_relay_proto_rawDesc = "" +
 	"\n" +
-	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\"D\n" +
+	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\"X\n" +
 	"\fProbeRequest\x12\x14\n" +
 	"\x05relay\x18\x01 \x01(\x06R\x05relay\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x02 \x01(\x04R\n" +
-	"connection\"%\n" +
+	"connection\x12\x12\n" +
+	"\x04ping\x18\x03 \x01(\bR\x04ping\"%\n" +
 	"\rProbeResponse\x12\x14\n" +
 	"\x05alive\x18\x01 \x01(\bR\x05alive2\\\n" +
 	"\fRelayService\x12L\n" +

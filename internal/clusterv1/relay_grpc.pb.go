@@ -28,7 +28,7 @@ const (
 //
 // RelayService is what the control plane calls on a relay.
 type RelayServiceClient interface {
-	// Pings a member's client, and closes its connection if it stays silent for two seconds.
+	// Says whether a member's client is still connected.
 	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
 }
 
@@ -56,7 +56,7 @@ func (c *relayServiceClient) Probe(ctx context.Context, in *ProbeRequest, opts .
 //
 // RelayService is what the control plane calls on a relay.
 type RelayServiceServer interface {
-	// Pings a member's client, and closes its connection if it stays silent for two seconds.
+	// Says whether a member's client is still connected.
 	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
 	mustEmbedUnimplementedRelayServiceServer()
 }

@@ -29,11 +29,15 @@ func (seats seating) roster(network NetworkID, revision int64) Roster {
 	return roster
 }
 
+// Prober reports whether a member is alive.
+type Prober func(ctx context.Context, member Seat, ping bool) bool
+
 // Join seats a player, and returns the roster with the new member last. A refusal is a wire.Reject.
 //
-// When the player asks for an address that an earlier connection of theirs still has, alive is asked
-// about that member. If it is dead, the player takes its place.
-func (r *Registry) Join(ctx context.Context, c Claim, alive func(context.Context, Seat) bool) (Roster, error) {
+// The player takes the place of an earlier connection of theirs that the prober finds dead. It is asked to
+// ping the one whose address the player asks for. Before a refusal it is asked about others too, but only
+// whether they are still connected: their leave may be on its way.
+func (r *Registry) Join(ctx context.Context, c Claim, alive Prober) (Roster, error) {
 	c.NetworkID, c.Netmask = NetworkIDOf(c.Network), r.rules.netmask()
 	probed := map[int64]bool{}
 	for {
@@ -41,7 +45,7 @@ func (r *Registry) Join(ctx context.Context, c Claim, alive func(context.Context
 		if rival == nil {
 			return roster, err
 		}
-		probed[rival.Revision] = alive(ctx, *rival) // takes seconds, so not under the network's lock
+		probed[rival.Revision] = alive(ctx, *rival, rival.Address == c.Address) // takes seconds, so not under the network's lock
 	}
 }
 
@@ -57,22 +61,26 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 	for {
 		seats, stamp := r.mirror.network(c.NetworkID)
 		now := time.Now().UTC()
-		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.usable(s.Address) {
-			if isAlive, known := alive[s.Revision]; !known {
-				return Roster{}, &s, nil
-			} else if !isAlive {
-				seats[s.Address] = s.held(now)
+		for _, s := range seats {
+			if isAlive, known := alive[s.Revision]; known && !isAlive && s.Live() {
+				seats[s.Address], c.Address = s.held(now), s.Address
 			}
+		}
+		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.usable(s.Address) && !alive[s.Revision] {
+			return Roster{}, &s, nil
 		}
 		address, refusal := r.rules.place(c, seats, now)
 		seat := c.Seat
 		seat.Address, seat.Since = address, now
-		var writes []clientv3.Op
-		if refusal == nil {
-			writes = append(writes, put(seat.key(), seat), stamp.renew())
+		ops := []clientv3.Op{put(seat.key(), seat), stamp.renew()}
+		if refusal != nil {
+			if s, found := c.unprobed(seats, alive); found {
+				return Roster{}, &s, nil
+			}
+			ops = []clientv3.Op{clientv3.OpGet(stamp.key())} // without a read, etcd would not consult its leader
 		}
 
-		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged()}, writes...)
+		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged()}, ops...)
 		switch {
 		case err != nil:
 			return Roster{}, nil, err
@@ -87,6 +95,19 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 			return Roster{}, nil, err
 		}
 	}
+}
+
+// mostProbes bounds the cost of a refusal in a network whose members all have one name.
+const mostProbes = 4
+
+// unprobed finds a live member of the claim's player that nobody has asked about yet.
+func (c Claim) unprobed(seats seating, probed map[int64]bool) (Seat, bool) {
+	for _, s := range seats {
+		if _, known := probed[s.Revision]; !known && s.Live() && c.owns(s) && len(probed) < mostProbes {
+			return s, true
+		}
+	}
+	return Seat{}, false
 }
 
 // Leave ends a membership and holds its address. It does nothing if the member is already gone.

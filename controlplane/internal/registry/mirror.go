@@ -31,6 +31,7 @@ type mirror struct {
 
 // relayState exists while etcd has any trace of a relay.
 type relayState struct {
+	record           Relay
 	recorded, leased bool
 	members          map[NetworkID]int
 }
@@ -110,7 +111,10 @@ func (m *mirror) applyLocked(kv *mvccpb.KeyValue) {
 	case strings.HasPrefix(key, stampPrefix):
 		err = m.applyStampLocked(key[len(stampPrefix):], kv)
 	case strings.HasPrefix(key, relayPrefix):
-		err = m.applyRelayLocked(key[len(relayPrefix):], func(s *relayState) { s.recorded = !deleted(kv) })
+		var record Relay
+		if err = parseValue(kv, &record); err == nil {
+			err = m.applyRelayLocked(key[len(relayPrefix):], func(s *relayState) { s.record, s.recorded = record, !deleted(kv) })
+		}
 	case strings.HasPrefix(key, leasePrefix):
 		err = m.applyRelayLocked(key[len(leasePrefix):], func(s *relayState) { s.leased = !deleted(kv) })
 	case key == keyringKey:

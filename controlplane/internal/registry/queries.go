@@ -99,3 +99,13 @@ func (m *mirror) absentRelays() []RelayID {
 	}
 	return found
 }
+
+// relay returns a relay's state, without its members.
+func (m *mirror) relay(id RelayID) relayState {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if state := m.relays[id]; state != nil {
+		return relayState{record: state.record, recorded: state.recorded, leased: state.leased}
+	}
+	return relayState{}
+}

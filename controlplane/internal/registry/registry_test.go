@@ -57,7 +57,7 @@ func run(t *testing.T, r *Registry) *Registry {
 func join(t *testing.T, r *Registry, relay RelayID, owner string, ask wire.Addr) Seat {
 	t.Helper()
 	roster, err := r.Join(t.Context(), Claim{Seat: Seat{Network: "lan", Owner: owner, Relay: relay, Address: ask}},
-		func(context.Context, Seat) bool { return false })
+		func(context.Context, Seat, bool) bool { return false })
 	must(t, err)
 	return roster.Members[len(roster.Members)-1]
 }
@@ -91,9 +91,9 @@ func TestStoredDataOfVersion1Opens(t *testing.T) {
 	want := Seat{
 		NetworkIDOf("lan"), 0x0A0D2505, got.Revision, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), 0xAB, 3,
 	}
-	relay, _, err := r.Relay(t.Context(), 0xAB)
-	if keyID, _ := r.SigningKey(); got != want || keyID != "K1" || len(r.TokenKey()) != 32 || err != nil || relay.ServiceAddress != "10.0.0.1:4000" {
-		t.Fatalf("read %+v, key %s, %+v, %v", got, keyID, relay, err)
+	relay, _ := r.Relay(0xAB)
+	if keyID, _ := r.SigningKey(); got != want || keyID != "K1" || len(r.TokenKey()) != 32 || relay.ServiceAddress != "10.0.0.1:4000" {
+		t.Fatalf("read %+v, key %s, %+v", got, keyID, relay)
 	}
 }
 
@@ -117,6 +117,16 @@ func TestALateLeaveDoesNotEndTheNextMembership(t *testing.T) {
 	}
 }
 
+func TestAFullNetworkHasRoomForAPlayerWhoseLeaveIsOnItsWay(t *testing.T) {
+	rules := testRules
+	rules.MaxMembers = 1
+	r := run(t, open(t, startEtcd(t), rules))
+	first := join(t, r, 1, "me", 0x0A0D2509)
+	if again := join(t, r, 2, "me", 0); again.Address != first.Address {
+		t.Fatalf("came back at %v", again.Address)
+	}
+}
+
 func TestOnlyAnAbsentRelaysMembersAreReleased(t *testing.T) {
 	etcd := startEtcd(t)
 	r := run(t, open(t, etcd, testRules))
@@ -128,7 +138,7 @@ func TestOnlyAnAbsentRelaysMembersAreReleased(t *testing.T) {
 	}
 	_, err = etcd.Revoke(t.Context(), lease.id)
 	must(t, err)
-	background(t, lease.Keep)
+	background(t, func(ctx context.Context) { _ = lease.Keep(ctx) })
 
 	strict := testRules
 	strict.RelayGrace = 3 * time.Second

@@ -7,8 +7,12 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// leaseTTL is how soon a relay counts as absent once no replica vouches for it.
-const leaseTTL = 5 * time.Second
+const (
+	// leaseTTL is how soon a relay counts as absent once no replica vouches for it.
+	leaseTTL = 5 * time.Second
+	// grantTimeout leaves a relay time to try other replicas within its grace.
+	grantTimeout = 3 * time.Second
+)
 
 // Lease says that a relay is alive. Nothing else hangs on it.
 type Lease struct {
@@ -25,47 +29,52 @@ func (r *Registry) Register(ctx context.Context, relay RelayID, record Relay) (*
 }
 
 func (l *Lease) grant(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	ctx, cancel := context.WithTimeout(ctx, grantTimeout)
 	defer cancel()
 	lease, err := l.registry.etcd.Grant(ctx, int64(leaseTTL.Seconds()))
 	if err != nil {
 		return err
 	}
 	l.id = lease.ID
-	_, err = l.registry.commit(ctx, nil,
+	resp, err := l.registry.commit(ctx, nil,
 		put(relayPrefix+l.relay.String(), l.record),
 		clientv3.OpPut(leasePrefix+l.relay.String(), "", clientv3.WithLease(l.id)))
-	return err
+	if err != nil {
+		return err
+	}
+	return l.registry.mirror.awaitRevision(ctx, resp.Header.Revision)
 }
 
-// Keep renews the lease, and replaces it whenever etcd has lost it, until ctx ends. The lease is then
-// left to run out, as the relay may only be moving to another replica.
-func (l *Lease) Keep(ctx context.Context) {
+// Keep renews the lease, and replaces it whenever etcd has lost it. It returns when ctx ends or etcd cannot
+// be reached. The lease is then left to run out, as the relay may only be moving to another replica.
+func (l *Lease) Keep(ctx context.Context) error {
 	for {
-		if renewals, err := l.registry.etcd.KeepAlive(ctx, l.id); err == nil {
-			for range renewals { // all that matters is when they stop
-			}
+		l.renew(ctx)
+		if err := l.grant(ctx); err != nil {
+			return err
 		}
-		for {
-			if !pause(ctx, retryPause) {
-				return
-			}
-			if l.grant(ctx) == nil {
-				break
-			}
+	}
+}
+
+// renew also stops if the relay's key has gone with the lease of an earlier attachment.
+func (l *Lease) renew(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	renewals, err := l.registry.etcd.KeepAlive(ctx, l.id)
+	if err != nil {
+		return
+	}
+	for range renewals {
+		if !l.registry.mirror.relay(l.relay).leased {
+			return
 		}
 	}
 }
 
 // Relay returns a relay's record, or false for a relay that has been forgotten.
-func (r *Registry) Relay(ctx context.Context, id RelayID) (Relay, bool, error) {
-	resp, err := r.get(ctx, relayPrefix+id.String())
-	if err != nil || len(resp.Kvs) == 0 {
-		return Relay{}, false, err
-	}
-	var record Relay
-	err = parseValue(resp.Kvs[0], &record)
-	return record, true, err
+func (r *Registry) Relay(id RelayID) (Relay, bool) {
+	state := r.mirror.relay(id)
+	return state.record, state.recorded
 }
 
 // Forget releases the members of a relay that is known to have stopped, and deletes its record.

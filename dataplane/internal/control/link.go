@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
@@ -25,6 +27,7 @@ var errNewCluster = errors.New("the control plane has another token key than bef
 
 // Link is a relay's connection to the control plane.
 type Link struct {
+	conn         grpc.ClientConnInterface
 	client       clusterv1.ControlServiceClient
 	registration *clusterv1.Registration
 	log          *slog.Logger
@@ -44,7 +47,7 @@ type Link struct {
 func NewLink(conn grpc.ClientConnInterface, registration *clusterv1.Registration, log *slog.Logger) *Link {
 	client := clusterv1.NewControlServiceClient(conn)
 	return &Link{
-		client: client, registration: registration, log: log, leaves: newLeaves(client),
+		conn: conn, client: client, registration: registration, log: log, leaves: newLeaves(client),
 		attached: make(chan struct{}), wake: make(chan struct{}, 1),
 		followed: map[lan.NetworkID]bool{}, unsent: map[lan.NetworkID]bool{},
 	}
@@ -59,6 +62,9 @@ func (l *Link) Run(ctx context.Context, onRoster func(*clusterv1.Roster)) error 
 			err := l.attach(ctx, onRoster)
 			if errors.Is(err, errNewCluster) {
 				return err
+			}
+			if conn, canMove := l.conn.(interface{ Move() }); canMove && status.Code(err) == codes.Aborted {
+				conn.Move()
 			}
 			if !pause(ctx) {
 				return nil

@@ -103,10 +103,7 @@ func StartCluster(t testing.TB, layout Layout) *Cluster {
 	t.Helper()
 	c := &Cluster{layout: layout, Etcd: StartEtcd(t), NATS: StartNATS(t)}
 	for range cmp.Or(layout.Controls, 1) {
-		addr := freeAddr()
-		c.Controls = append(c.Controls, &Control{startService(t, addr, controlReady, "lanyard-control", slices.Concat([]string{
-			"--insecure", "--etcd", "http://" + c.Etcd.Addr, "--listen", addr, "--admin-key", AdminKey,
-		}, layout.ControlFlags)...)})
+		c.AddControl(t)
 	}
 	for range layout.Relays {
 		c.AddRelay(t)
@@ -114,12 +111,23 @@ func StartCluster(t testing.TB, layout Layout) *Cluster {
 	return c
 }
 
+// AddControl starts one more replica in a cluster of separate processes.
+func (c *Cluster) AddControl(t testing.TB, flags ...string) *Control {
+	t.Helper()
+	addr := freeAddr()
+	control := &Control{startService(t, addr, controlReady, "lanyard-control", slices.Concat([]string{
+		"LANYARD_ETCD=http://" + c.Etcd.Addr, "--insecure", "--listen", addr, "--admin-key", AdminKey,
+	}, c.layout.ControlFlags, flags)...)}
+	c.Controls = append(c.Controls, control)
+	return control
+}
+
 // AddRelay starts one more relay in a cluster of separate processes.
 func (c *Cluster) AddRelay(t testing.TB, flags ...string) *Relay {
 	t.Helper()
 	p := Start(t, "lanyard-relay", slices.Concat([]string{
-		"--insecure", "--control", c.Controls[len(c.Relays)%len(c.Controls)].Addr, "--nats", "nats://" + c.NATS.Addr,
-		"--bind", "127.0.0.1", "--port", "0",
+		"LANYARD_CONTROL=" + c.Controls[len(c.Relays)%len(c.Controls)].Addr, "LANYARD_NATS=nats://" + c.NATS.Addr,
+		"--insecure", "--bind", "127.0.0.1", "--port", "0",
 	}, c.layout.RelayFlags, flags)...)
 	c.Relays = append(c.Relays, awaitRelays(t, p, 1)...)
 	return c.Relays[len(c.Relays)-1]
