@@ -18,7 +18,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
-	"github.com/lanyard-relay/lanyard/controlplane/internal/auth"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 	"github.com/lanyard-relay/lanyard/internal/link"
 )
@@ -103,7 +102,7 @@ func (s *Server) requireKey(ctx context.Context, req any, info *grpc.UnaryServer
 	switch {
 	case !strings.EqualFold(scheme, "Bearer") || key == "":
 		return nil, status.Error(codes.Unauthenticated, "this call needs the header Authorization: Bearer KEY")
-	case !auth.SameSecret(key, s.cfg.AdminKey):
+	case !link.SameSecret(key, s.cfg.AdminKey):
 		return nil, status.Error(codes.Unauthenticated, "the key is not one of this server's")
 	}
 	return handler(ctx, req)

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"strconv"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/udp"
+	"github.com/lanyard-relay/lanyard/internal/cli"
 )
 
 // Ports are the sockets on which a relay takes players.
@@ -77,8 +77,8 @@ func (p *Ports) Close() {
 // Address is the best guess at where players reach the relay: its own address, or else the machine's name.
 func (p *Ports) Address() string {
 	address := p.tcp.Addr().(*net.TCPAddr)
-	if name, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
-		return net.JoinHostPort(name, strconv.Itoa(address.Port))
+	if address.IP.IsUnspecified() {
+		return net.JoinHostPort(cli.HostName(), strconv.Itoa(address.Port))
 	}
 	return address.String()
 }

@@ -13,3 +13,12 @@ plugins:
     out: .
     strategy: all
     opt: [module=github.com/lanyard-relay/lanyard, grpc_api_configuration=proto/routes.yaml]
+  - local: [scripts/tool, protoc-gen-openapiv2]
+    out: api
+    strategy: all
+    exclude_types: [lanyard.cluster.v1]
+    opt:
+      - grpc_api_configuration=proto/routes.yaml
+      - openapi_configuration=proto/openapi.yaml
+      - allow_merge=true
+      - merge_file_name=lanyardv1/lanyard

@@ -33,7 +33,10 @@ type IssueTicketRequest struct {
 	// the player's name by default.
 	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
 	// How long the ticket admits its bearer: at least a second, 24 hours by default.
-	Lifetime      *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	Lifetime *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// A fixed virtual address, such as "10.13.37.10". The bearer gets it even if it is held for somebody who
+	// has left, and is refused while somebody else is playing at it.
+	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,6 +97,13 @@ func (x *IssueTicketRequest) GetLifetime() *durationpb.Duration {
 		return x.Lifetime
 	}
 	return nil
+}
+
+func (x *IssueTicketRequest) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 type IssueTicketResponse struct {
@@ -167,25 +177,132 @@ func (x *IssueTicketResponse) GetId() string {
 	return ""
 }
 
+// Give exactly one of the two fields.
+type RevokeTicketsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A ticket's id, which is its `jti` claim.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Tickets that are issued to the subject later are good.
+	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTicketsRequest) Reset() {
+	*x = RevokeTicketsRequest{}
+	mi := &file_lanyard_v1_tickets_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTicketsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTicketsRequest) ProtoMessage() {}
+
+func (x *RevokeTicketsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_tickets_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTicketsRequest.ProtoReflect.Descriptor instead.
+func (*RevokeTicketsRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_tickets_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RevokeTicketsRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RevokeTicketsRequest) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+type RevokeTicketsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many members were dropped.
+	Disconnected  uint32 `protobuf:"varint,1,opt,name=disconnected,proto3" json:"disconnected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeTicketsResponse) Reset() {
+	*x = RevokeTicketsResponse{}
+	mi := &file_lanyard_v1_tickets_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeTicketsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeTicketsResponse) ProtoMessage() {}
+
+func (x *RevokeTicketsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_tickets_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeTicketsResponse.ProtoReflect.Descriptor instead.
+func (*RevokeTicketsResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_tickets_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RevokeTicketsResponse) GetDisconnected() uint32 {
+	if x != nil {
+		return x.Disconnected
+	}
+	return 0
+}
+
 var File_lanyard_v1_tickets_proto protoreflect.FileDescriptor
 
 const file_lanyard_v1_tickets_proto_rawDesc = "" +
 	"\n" +
 	"\x18lanyard/v1/tickets.proto\x12\n" +
-	"lanyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x97\x01\n" +
+	"lanyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x01\n" +
 	"\x12IssueTicketRequest\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\tR\x06player\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x125\n" +
-	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\x90\x01\n" +
+	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\"\x90\x01\n" +
 	"\x13IssueTicketResponse\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x129\n" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x0e\n" +
-	"\x02id\x18\x04 \x01(\tR\x02id2_\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\"@\n" +
+	"\x14RevokeTicketsRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\";\n" +
+	"\x15RevokeTicketsResponse\x12\"\n" +
+	"\fdisconnected\x18\x01 \x01(\rR\fdisconnected2\xb5\x01\n" +
 	"\rTicketService\x12N\n" +
-	"\vIssueTicket\x12\x1e.lanyard.v1.IssueTicketRequest\x1a\x1f.lanyard.v1.IssueTicketResponseB0Z.github.com/lanyard-relay/lanyard/api/lanyardv1b\x06proto3"
+	"\vIssueTicket\x12\x1e.lanyard.v1.IssueTicketRequest\x1a\x1f.lanyard.v1.IssueTicketResponse\x12T\n" +
+	"\rRevokeTickets\x12 .lanyard.v1.RevokeTicketsRequest\x1a!.lanyard.v1.RevokeTicketsResponseB0Z.github.com/lanyard-relay/lanyard/api/lanyardv1b\x06proto3"
 
 var (
 	file_lanyard_v1_tickets_proto_rawDescOnce sync.Once
@@ -199,20 +316,24 @@ func file_lanyard_v1_tickets_proto_rawDescGZIP() []byte {
 	return file_lanyard_v1_tickets_proto_rawDescData
 }
 
-var file_lanyard_v1_tickets_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_lanyard_v1_tickets_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_lanyard_v1_tickets_proto_goTypes = []any{
 	(*IssueTicketRequest)(nil),    // 0: lanyard.v1.IssueTicketRequest
 	(*IssueTicketResponse)(nil),   // 1: lanyard.v1.IssueTicketResponse
-	(*durationpb.Duration)(nil),   // 2: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*RevokeTicketsRequest)(nil),  // 2: lanyard.v1.RevokeTicketsRequest
+	(*RevokeTicketsResponse)(nil), // 3: lanyard.v1.RevokeTicketsResponse
+	(*durationpb.Duration)(nil),   // 4: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_lanyard_v1_tickets_proto_depIdxs = []int32{
-	2, // 0: lanyard.v1.IssueTicketRequest.lifetime:type_name -> google.protobuf.Duration
-	3, // 1: lanyard.v1.IssueTicketResponse.expires_at:type_name -> google.protobuf.Timestamp
+	4, // 0: lanyard.v1.IssueTicketRequest.lifetime:type_name -> google.protobuf.Duration
+	5, // 1: lanyard.v1.IssueTicketResponse.expires_at:type_name -> google.protobuf.Timestamp
 	0, // 2: lanyard.v1.TicketService.IssueTicket:input_type -> lanyard.v1.IssueTicketRequest
-	1, // 3: lanyard.v1.TicketService.IssueTicket:output_type -> lanyard.v1.IssueTicketResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
+	2, // 3: lanyard.v1.TicketService.RevokeTickets:input_type -> lanyard.v1.RevokeTicketsRequest
+	1, // 4: lanyard.v1.TicketService.IssueTicket:output_type -> lanyard.v1.IssueTicketResponse
+	3, // 5: lanyard.v1.TicketService.RevokeTickets:output_type -> lanyard.v1.RevokeTicketsResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -229,7 +350,7 @@ func file_lanyard_v1_tickets_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lanyard_v1_tickets_proto_rawDesc), len(file_lanyard_v1_tickets_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,17 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TicketService_IssueTicket_FullMethodName = "/lanyard.v1.TicketService/IssueTicket"
+	TicketService_IssueTicket_FullMethodName   = "/lanyard.v1.TicketService/IssueTicket"
+	TicketService_RevokeTickets_FullMethodName = "/lanyard.v1.TicketService/RevokeTickets"
 )
 
 // TicketServiceClient is the client API for TicketService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// TicketService is what a launcher's backend calls. Every call needs `authorization: Bearer KEY`.
+// TicketService makes and voids the tickets that admit players. Every call needs `authorization: Bearer KEY`.
 type TicketServiceClient interface {
-	// Signs a ticket that admits one player to one network.
+	// Signs a ticket that admits one player to one network. This is the only call that a launcher's key may make.
 	IssueTicket(ctx context.Context, in *IssueTicketRequest, opts ...grpc.CallOption) (*IssueTicketResponse, error)
+	// Voids one ticket, or all that a subject has been given so far, and drops those who are playing on them.
+	RevokeTickets(ctx context.Context, in *RevokeTicketsRequest, opts ...grpc.CallOption) (*RevokeTicketsResponse, error)
 }
 
 type ticketServiceClient struct {
@@ -50,14 +53,26 @@ func (c *ticketServiceClient) IssueTicket(ctx context.Context, in *IssueTicketRe
 	return out, nil
 }
 
+func (c *ticketServiceClient) RevokeTickets(ctx context.Context, in *RevokeTicketsRequest, opts ...grpc.CallOption) (*RevokeTicketsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeTicketsResponse)
+	err := c.cc.Invoke(ctx, TicketService_RevokeTickets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TicketServiceServer is the server API for TicketService service.
 // All implementations must embed UnimplementedTicketServiceServer
 // for forward compatibility.
 //
-// TicketService is what a launcher's backend calls. Every call needs `authorization: Bearer KEY`.
+// TicketService makes and voids the tickets that admit players. Every call needs `authorization: Bearer KEY`.
 type TicketServiceServer interface {
-	// Signs a ticket that admits one player to one network.
+	// Signs a ticket that admits one player to one network. This is the only call that a launcher's key may make.
 	IssueTicket(context.Context, *IssueTicketRequest) (*IssueTicketResponse, error)
+	// Voids one ticket, or all that a subject has been given so far, and drops those who are playing on them.
+	RevokeTickets(context.Context, *RevokeTicketsRequest) (*RevokeTicketsResponse, error)
 	mustEmbedUnimplementedTicketServiceServer()
 }
 
@@ -70,6 +85,9 @@ type UnimplementedTicketServiceServer struct{}
 
 func (UnimplementedTicketServiceServer) IssueTicket(context.Context, *IssueTicketRequest) (*IssueTicketResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueTicket not implemented")
+}
+func (UnimplementedTicketServiceServer) RevokeTickets(context.Context, *RevokeTicketsRequest) (*RevokeTicketsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeTickets not implemented")
 }
 func (UnimplementedTicketServiceServer) mustEmbedUnimplementedTicketServiceServer() {}
 func (UnimplementedTicketServiceServer) testEmbeddedByValue()                       {}
@@ -110,6 +128,24 @@ func _TicketService_IssueTicket_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TicketService_RevokeTickets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeTicketsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TicketServiceServer).RevokeTickets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TicketService_RevokeTickets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TicketServiceServer).RevokeTickets(ctx, req.(*RevokeTicketsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TicketService_ServiceDesc is the grpc.ServiceDesc for TicketService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var TicketService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "IssueTicket",
 			Handler:    _TicketService_IssueTicket_Handler,
+		},
+		{
+			MethodName: "RevokeTickets",
+			Handler:    _TicketService_RevokeTickets_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

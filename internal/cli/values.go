@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
+	"os"
 	"strconv"
 	"time"
 
@@ -93,4 +95,22 @@ func Listen(flag, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("cannot listen on %s (--%s): %w", address, flag, errors.Unwrap(err))
 	}
 	return listener, nil
+}
+
+// URL is an http or https URL, or empty.
+func URL(target *string) pflag.Value {
+	return Value(target, "", "url", func(text string) (string, error) {
+		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return "", errors.New("want a URL that starts with http:// or https://")
+		}
+		return text, nil
+	})
+}
+
+// HostName is the machine's name, which in Kubernetes is the pod's.
+func HostName() string {
+	if name, err := os.Hostname(); err == nil {
+		return name
+	}
+	return "localhost"
 }

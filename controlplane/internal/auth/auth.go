@@ -3,10 +3,10 @@ package auth
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
+	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 // Grant is what a client may join as.
@@ -16,6 +16,10 @@ type Grant struct {
 	// Subject and TicketID are empty for a player who came without a ticket.
 	Subject  string
 	TicketID string
+	// IssuedAt is zero if it is not known, which counts as before any revocation.
+	IssuedAt time.Time
+	// Address, if not zero, is the only address that the client may have.
+	Address wire.Addr
 	// Expired limits the client to the address that is held for its ticket.
 	Expired bool
 }
@@ -36,16 +40,10 @@ type Secret struct {
 
 // Authenticate implements Authenticator.
 func (s Secret) Authenticate(ctx context.Context, hello wire.Hello) (Grant, error) {
-	if SameSecret(hello.Ticket, s.Secret) {
+	if link.SameSecret(hello.Ticket, s.Secret) {
 		return Grant{Network: hello.Network, Player: hello.Player}, nil
 	}
 	return s.Otherwise.Authenticate(ctx, hello)
-}
-
-// SameSecret compares in a time that gives away neither the content of a secret nor its length.
-func SameSecret(a, b string) bool {
-	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
-	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
 }
 
 func unauthorized(message string) error {

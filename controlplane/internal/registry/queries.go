@@ -109,3 +109,18 @@ func (m *mirror) relay(id RelayID) relayState {
 	}
 	return relayState{}
 }
+
+func (m *mirror) recordedRelays() (found []RelayStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for id, state := range m.relays {
+		status := RelayStatus{Relay: state.record, ID: id, Leased: state.leased}
+		for _, count := range state.members {
+			status.Members += count
+		}
+		if state.recorded {
+			found = append(found, status)
+		}
+	}
+	return found
+}

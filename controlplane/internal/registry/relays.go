@@ -1,7 +1,9 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -75,6 +77,21 @@ func (l *Lease) renew(ctx context.Context) {
 func (r *Registry) Relay(id RelayID) (Relay, bool) {
 	state := r.mirror.relay(id)
 	return state.record, state.recorded
+}
+
+// RelayStatus is a relay as this replica last saw it.
+type RelayStatus struct {
+	Relay
+	ID      RelayID
+	Members int
+	Leased  bool
+}
+
+// Relays returns the relays that have a record, in order of id.
+func (r *Registry) Relays() []RelayStatus {
+	relays := r.mirror.recordedRelays()
+	slices.SortFunc(relays, func(a, b RelayStatus) int { return cmp.Compare(a.ID, b.ID) })
+	return relays
 }
 
 // Forget releases the members of a relay that is known to have stopped, and deletes its record.

@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 // The layout in etcd. Values are JSON. A change that an older release would misread needs a new
@@ -65,7 +66,13 @@ func (id *RelayID) UnmarshalText(text []byte) error {
 
 // Relay is a relay's record. It outlives the lease, so that a relay can still be asked about its members.
 type Relay struct {
-	ServiceAddress string `json:"serviceAddress"`
+	ServiceAddress string   `json:"serviceAddress"`
+	Pin            link.Pin `json:"pin,omitzero"`
+	Name           string   `json:"name,omitempty"`
+	// Instance is what the platform knows the relay by, if it vouched for it: in Kubernetes, the pod's UID.
+	Instance string `json:"instance,omitempty"`
+	// Started is by the relay's own clock.
+	Started time.Time `json:"started,omitzero"`
 }
 
 // Seat is one address in one network: either a live member's, or held for a player who left.

@@ -1,0 +1,67 @@
+package link
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+)
+
+// pinnedName is the name in every pinned certificate. What is checked is the certificate itself.
+const pinnedName = "relay.lanyard.invalid"
+
+// Pin is all that a client needs to call a pinned server: the one certificate to trust, and the key to present.
+// A relay makes one at its start and gives it to the control plane alone, so nobody has to issue
+// certificates for addresses that come and go.
+type Pin struct {
+	Certificate []byte `json:"certificate"` // DER
+	Key         string `json:"key"`
+}
+
+// NewPinnedServer returns a server for unary calls that only the holder of the Pin can make.
+func NewPinnedServer() (*grpc.Server, Pin, error) {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, Pin{}, err
+	}
+	// It is good for as long as the process lives, whatever any clock says.
+	template := &x509.Certificate{DNSNames: []string{pinnedName}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		return nil, Pin{}, err
+	}
+	pin := Pin{Certificate: der, Key: rand.Text()}
+	return grpc.NewServer(
+		grpc.Creds(credentials.NewServerTLSFromCert(&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})),
+		grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+			if !SameSecret(Bearer(ctx), pin.Key) {
+				return nil, status.Error(codes.Unauthenticated, "only the control plane may call a relay")
+			}
+			return handler(ctx, req)
+		}),
+	), pin, nil
+}
+
+// DialOptions are those for calling the pinned server.
+func (p Pin) DialOptions() ([]grpc.DialOption, error) {
+	certificate, err := x509.ParseCertificate(p.Certificate)
+	if err != nil {
+		return nil, fmt.Errorf("the relay's certificate: %w", err)
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(certificate)
+	return []grpc.DialOption{
+		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})),
+		grpc.WithAuthority(pinnedName),
+		WithKey(p.Key),
+	}, nil
+}
