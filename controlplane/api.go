@@ -12,9 +12,9 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/health"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
@@ -22,30 +22,51 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
-// maxRequest is far more than any call needs.
-const maxRequest = 64 << 10
+const (
+	// maxRequest holds a backup of a thousand signing keys. No other call comes near.
+	maxRequest = 256 << 10
+	// finishTimeout lets a join that is waiting for a probe finish.
+	finishTimeout = 5 * time.Second
+	healthEvery   = 250 * time.Millisecond
+)
 
 // serveAPI serves gRPC and JSON on one port. A JSON call becomes a gRPC call over a pipe, so that both
 // pass the same checks.
 func (s *Server) serveAPI(ctx context.Context, listener net.Listener) error {
-	var servers sync.WaitGroup
-	defer servers.Wait()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	serve := func(server *grpc.Server, on net.Listener) {
-		servers.Go(func() { _ = server.Serve(on) }) // a pipe fails only by being closed
+		context.AfterFunc(ctx, server.Stop)
+		tasks.Go(func() { _ = server.Serve(on) }) // a pipe fails only by being closed
 	}
 
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxRequest), grpc.UnaryInterceptor(s.requireKey), grpc.WaitForHandlers(true))
-	defer rpc.Stop()
+	rpc := grpc.NewServer(s.telemetry.TraceServer(), grpc.MaxRecvMsgSize(maxRequest), grpc.WaitForHandlers(true),
+		grpc.UnaryInterceptor(s.guardCall), grpc.StreamInterceptor(s.guardStream))
 	lanyardv1.RegisterTicketServiceServer(rpc, ticketService{Server: s})
-	relays := rpc
-	if s.links.Relays != nil {
-		relays = grpc.NewServer(grpc.WaitForHandlers(true))
-		defer relays.Stop()
-	}
-	clusterv1.RegisterControlServiceServer(relays, controlService{Server: s})
-	if s.links.Relays != nil {
+	lanyardv1.RegisterAdminServiceServer(rpc, adminService{Server: s})
+	lanyardv1.RegisterKeyServiceServer(rpc, keyService{Server: s})
+	checks := health.NewServer()
+	healthpb.RegisterHealthServer(rpc, checks)
+	reflection.Register(rpc)
+	if s.links.Relays == nil {
+		clusterv1.RegisterControlServiceServer(rpc, controlService{Server: s})
+	} else {
+		relays := grpc.NewServer(s.telemetry.TraceServer(), grpc.WaitForHandlers(true))
+		clusterv1.RegisterControlServiceServer(relays, controlService{Server: s})
 		serve(relays, s.links.Relays)
 	}
+	s.reportHealth(rpc, checks)
+	tasks.Go(func() {
+		for tick := time.Tick(healthEvery); ; s.reportHealth(rpc, checks) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+			}
+		}
+	})
 
 	pipe := link.NewPipe()
 	serve(rpc, pipe)
@@ -54,18 +75,43 @@ func (s *Server) serveAPI(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer conn.Close()
-	json := runtime.NewServeMux(runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{
-		MarshalOptions: protojson.MarshalOptions{EmitUnpopulated: true},
-		// Unknown fields are refused, so that a misspelt "lifetime" does not give a 24-hour ticket.
-		UnmarshalOptions: protojson.UnmarshalOptions{DiscardUnknown: false},
-	}))
-	if err := lanyardv1.RegisterTicketServiceHandler(ctx, json, conn); err != nil {
+	json, err := gateway(ctx, conn)
+	if err != nil {
 		return err
 	}
-	return s.serveHTTP(ctx, listener, rpc, http.MaxBytesHandler(json, maxRequest))
+	return s.serveHTTP(listener, rpc, json)
 }
 
-func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, rpc, json http.Handler) error {
+func (s *Server) reportHealth(rpc *grpc.Server, checks *health.Server) {
+	status := healthpb.HealthCheckResponse_SERVING
+	if s.ready() != nil {
+		status = healthpb.HealthCheckResponse_NOT_SERVING
+	}
+	checks.SetServingStatus("", status)
+	for service := range rpc.GetServiceInfo() {
+		checks.SetServingStatus(service, status)
+	}
+}
+
+func gateway(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
+	mux := runtime.NewServeMux(
+		runtime.WithHealthzEndpoint(healthpb.NewHealthClient(conn)),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{
+			MarshalOptions: protojson.MarshalOptions{EmitUnpopulated: true},
+			// Unknown fields are refused, so that a misspelt "lifetime" does not give a 24-hour ticket.
+			UnmarshalOptions: protojson.UnmarshalOptions{DiscardUnknown: false},
+		}))
+	return http.MaxBytesHandler(mux, maxRequest), errors.Join(
+		lanyardv1.RegisterTicketServiceHandler(ctx, mux, conn),
+		lanyardv1.RegisterAdminServiceHandler(ctx, mux, conn),
+		lanyardv1.RegisterKeyServiceHandler(ctx, mux, conn),
+		mux.HandlePath(http.MethodGet, "/openapi.json", func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = w.Write([]byte(lanyardv1.OpenAPI)) // it fails only if the caller has gone
+		}))
+}
+
+func (s *Server) serveHTTP(listener net.Listener, rpc, json http.Handler) error {
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
@@ -82,28 +128,29 @@ func (s *Server) serveHTTP(ctx context.Context, listener net.Listener, rpc, json
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	served := make(chan error, 1)
+	if s.cfg.TLS.HasPair() {
+		server.Protocols.SetHTTP2(true)
+		server.TLSConfig = s.cfg.TLS.Server()
+		go func() { served <- server.ServeTLS(listener, "", "") }()
+	} else {
+		server.Protocols.SetUnencryptedHTTP2(true)
+		go func() { served <- server.Serve(listener) }()
+	}
+	defer server.Close()
+
+	select {
+	case err := <-served:
+		return err
+	case <-s.closing:
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), finishTimeout)
+	defer cancel()
+	if err := server.Shutdown(ctx); err != nil {
+		s.log.Warn("cutting off the calls that are still under way")
+	}
+	if err := <-served; !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
-}
-
-// requireKey lets only the admin key call the public services.
-func (s *Server) requireKey(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	if _, fromRelay := info.Server.(controlService); fromRelay {
-		return handler(ctx, req)
-	}
-	var scheme, key string
-	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
-		scheme, key, _ = strings.Cut(values[0], " ")
-	}
-	switch {
-	case !strings.EqualFold(scheme, "Bearer") || key == "":
-		return nil, status.Error(codes.Unauthenticated, "this call needs the header Authorization: Bearer KEY")
-	case !link.SameSecret(key, s.cfg.AdminKey):
-		return nil, status.Error(codes.Unauthenticated, "the key is not one of this server's")
-	}
-	return handler(ctx, req)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) error {
@@ -17,11 +18,15 @@ func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) err
 	if err != nil {
 		return err
 	}
-	relay := registry.RelayID(first.GetRegistration().GetRelay())
+	r := first.GetRegistration()
+	relay := registry.RelayID(r.GetRelay())
 	if relay == 0 {
 		return invalid("registration", "must come first, and name the relay")
 	}
-	lease, err := s.registry.Register(stream.Context(), relay, registry.Relay{ServiceAddress: first.GetRegistration().ServiceAddress})
+	lease, err := s.registry.Register(stream.Context(), relay, registry.Relay{
+		ServiceAddress: r.ServiceAddress, Pin: link.Pin{Certificate: r.ServiceCertificate, Key: r.ServiceKey},
+		Name: r.Name, Instance: callerOf(stream.Context()).instance, Started: r.Started.AsTime(),
+	})
 	if err != nil {
 		return moveOn(err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/cli"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 // Config is the control plane's settings. The exported ones are those that a program may fill in itself.
@@ -18,9 +19,17 @@ type Config struct {
 	Listen        string
 	AdminKey      string
 	PublicAddress string
-	Secret        string
+	TLS           *link.TLS
 	// Open admits players who have no ticket.
 	Open bool
+	// RelayKey admits relays. With none, and no Platform, Insecure admits anyone as a relay.
+	RelayKey   string
+	Insecure   bool
+	DrainDelay time.Duration
+
+	secret                       string
+	jwks, jwtIssuer, jwtAudience string
+	webhook, webhookKey          string
 
 	rules          registry.Rules
 	ipxNetwork     uint32
@@ -30,11 +39,16 @@ type Config struct {
 
 // NewConfig returns the default settings, and adds the flags that change them.
 func NewConfig(flags *pflag.FlagSet) *Config {
-	c := new(Config)
+	c := &Config{TLS: link.NewTLS("tls").PairFlags(flags, "of the API")}
 	flags.Var(cli.HostPort(&c.Listen, "127.0.0.1:41380"), "listen", "address of the API, for gRPC and JSON")
 	flags.StringVar(&c.AdminKey, "admin-key", "", "key that may call all of the API")
 	flags.StringVar(&c.PublicAddress, "public-address", "", "HOST[:PORT] at which players reach the relays, given out with each ticket")
-	flags.StringVar(&c.Secret, "secret", "", "admit players whose ticket is this text")
+	flags.StringVar(&c.secret, "secret", "", "admit players whose ticket is this text")
+	flags.Var(cli.URL(&c.jwks), "jwks-url", "admit the bearers of JWTs that are signed with the keys at this URL")
+	flags.StringVar(&c.jwtIssuer, "jwt-issuer", "", "iss claim of those JWTs")
+	flags.StringVar(&c.jwtAudience, "jwt-audience", "", "aud claim of those JWTs")
+	flags.Var(cli.URL(&c.webhook), "auth-webhook", "URL to ask about players who have no ticket of a known kind")
+	flags.StringVar(&c.webhookKey, "auth-webhook-key", "", "bearer key to send to that URL")
 
 	flags.Var(cli.Value(&c.rules.Subnet, netip.MustParsePrefix("10.13.37.0/24"), "cidr", parseSubnet),
 		"subnet", "range of the virtual addresses, from /8 to /30")
@@ -47,6 +61,26 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Duration(&c.rules.RelayGrace, 10*time.Second, time.Second), "relay-grace",
 		"how long a relay whose lease has run out keeps its members")
 	return c
+}
+
+// Guarded reports whether a way to judge players has been set, besides Lanyard's own tickets.
+func (c *Config) Guarded() bool { return c.secret != "" || c.jwks != "" || c.webhook != "" }
+
+// Check finds the settings that do not go together, and the files that cannot be read.
+func (c *Config) Check() error {
+	switch {
+	case c.Open && c.Guarded():
+		return errors.New("--open contradicts --secret, --jwks-url and --auth-webhook")
+	case (c.jwks == "") != (c.jwtIssuer == "") || (c.jwks == "") != (c.jwtAudience == ""):
+		return errors.New("--jwks-url, --jwt-issuer and --jwt-audience go together")
+	case c.jwtIssuer == "lanyard":
+		return errors.New(`--jwt-issuer cannot be "lanyard", which is the issuer of Lanyard's own tickets`)
+	case c.webhookKey != "" && c.webhook == "":
+		return errors.New("--auth-webhook-key needs --auth-webhook")
+	case c.RelayKey != "" && c.RelayKey == c.AdminKey:
+		return errors.New("--relay-key and --admin-key must differ, or every relay would be an admin")
+	}
+	return c.TLS.Check()
 }
 
 // mostMembers keeps a roster, with the longest names, within the megabyte that a NATS message may take.

@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -9,17 +10,11 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/auth"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
-
-// probeTimeout is the 2 s for which a relay waits for a Pong, and time for the call itself.
-const probeTimeout = 2500 * time.Millisecond
 
 // controlService is what relays call.
 type controlService struct {
@@ -31,7 +26,9 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 	if req.Relay == 0 {
 		return nil, invalid("relay", "is required")
 	}
+	start := time.Now()
 	roster, err := s.join(ctx, req)
+	s.joinTime.Record(ctx, time.Since(start).Seconds())
 	if reject, ok := errors.AsType[wire.Reject](err); ok {
 		refusal := &clusterv1.Refusal{Code: uint32(reject.Code), Message: reject.Message}
 		return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Refusal{Refusal: refusal}}, nil
@@ -62,9 +59,11 @@ func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry
 	return s.registry.Join(ctx, registry.Claim{
 		Seat: registry.Seat{
 			Network: string([]rune(grant.Network)), // with bad UTF-8 replaced
-			Address: hello.Address, Owner: owner(grant), Name: s.cleanName(grant.Player),
-			Subject: grant.Subject, TicketID: grant.TicketID, Relay: registry.RelayID(req.Relay), Connection: req.Connection,
+			Address: cmp.Or(grant.Address, hello.Address), Owner: owner(grant), Name: s.cleanName(grant.Player),
+			Subject: grant.Subject, TicketID: grant.TicketID, IssuedAt: grant.IssuedAt,
+			Relay: registry.RelayID(req.Relay), Connection: req.Connection,
 		},
+		Fixed:       grant.Address != 0,
 		ReclaimOnly: grant.Expired,
 	}, s.alive)
 }
@@ -85,28 +84,6 @@ func (s *Server) cleanName(name string) string {
 	return string(runes[:min(len(runes), s.cfg.maxPlayerName)])
 }
 
-// alive asks a member's relay whether its client still answers. A relay that cannot be reached has no
-// live members: if it comes back, the roster tells it to close them.
-func (s *Server) alive(ctx context.Context, member registry.Seat, ping bool) bool {
-	relay, known := s.registry.Relay(member.Relay)
-	if !known {
-		return false
-	}
-	conn, err := s.links.DialRelay(relay.ServiceAddress)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	resp, err := clusterv1.NewRelayServiceClient(conn).Probe(ctx,
-		&clusterv1.ProbeRequest{Relay: uint64(member.Relay), Connection: member.Connection, Ping: ping})
-	if err != nil {
-		s.log.Warn("taking a member for dead, as its relay cannot be asked", "relay", member.Relay, "error", err)
-	}
-	return resp.GetAlive()
-}
-
 func (s controlService) Leave(ctx context.Context, req *clusterv1.LeaveRequest) (*clusterv1.LeaveResponse, error) {
 	network, err := networkID("network", req.Network)
 	if err != nil {
@@ -124,5 +101,3 @@ func networkID(field string, b []byte) (id registry.NetworkID, _ error) {
 	}
 	return registry.NetworkID(b), nil
 }
-
-func unavailable(err error) error { return status.Error(codes.Unavailable, err.Error()) }

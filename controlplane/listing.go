@@ -3,15 +3,18 @@ package controlplane
 import (
 	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 	"time"
 
+	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 )
 
-// ListMembers writes a table of all members, for people to read.
-func (s *Server) ListMembers(w io.Writer) error {
+// WriteListing writes a table of all members, for people to read.
+func (s *Server) WriteListing(w io.Writer) error {
 	members := s.registry.Members()
+	slices.SortStableFunc(members, func(a, b registry.Seat) int { return slices.Compare(a.NetworkID[:], b.NetworkID[:]) })
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "%s  members: %d\n", time.Now().Format(time.DateTime), len(members))
 	if len(members) > 0 {

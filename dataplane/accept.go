@@ -13,7 +13,7 @@ import (
 const acceptPause = 50 * time.Millisecond
 
 // servePlayers returns once ctx has ended and every connection is closed.
-func (r *Relay) servePlayers(ctx context.Context) {
+func (r *relay) servePlayers(ctx context.Context) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	if r.edge != nil {

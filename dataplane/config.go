@@ -31,6 +31,7 @@ type Config struct {
 	clientTimeout time.Duration
 	datagrams     lan.Limits
 	streams       tunnel.Limits
+	drain         struct{ delay, spread, timeout time.Duration }
 }
 
 // NewConfig returns the default settings, and adds the flags that change them.
@@ -60,6 +61,14 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Int(&c.streams.Buffer, 16<<20, 1, most), "client-stream-buffer", "stream bytes taken from a client ahead of its readers")
 	flags.Var(cli.Duration(&c.streams.Stall, 20*time.Second, time.Second), "stream-stall-timeout",
 		"how long a stream may hold its sender up without progress")
+	return c
+}
+
+// WithDrain adds the settings of a relay that has others to send its players to. Without them it stops at once.
+func (c *Config) WithDrain() *Config {
+	c.flags.Var(cli.Duration(&c.drain.delay, 0, 0), "drain-delay", "how long to go on taking players, unready, after SIGTERM")
+	c.flags.Var(cli.Duration(&c.drain.spread, 10*time.Second, 0), "drain-spread", "longest time over which players without streams are moved off")
+	c.flags.Var(cli.Duration(&c.drain.timeout, 2*time.Minute, 0), "drain-timeout", "time from SIGTERM to exit, whatever streams are open")
 	return c
 }
 

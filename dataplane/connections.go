@@ -1,7 +1,6 @@
 package dataplane
 
 import (
-	"context"
 	"sync"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
@@ -77,14 +76,30 @@ func leaveRequest(roster *clusterv1.Roster, member *clusterv1.Member) *clusterv1
 	return &clusterv1.LeaveRequest{Network: roster.GetNetwork(), Member: member.Id, Address: member.Address}
 }
 
-// probe reports whether a connection has a live client. One that is still joining has just spoken.
-func (cs *connections) probe(ctx context.Context, number uint64, ping bool) bool {
+// find returns a connection's session, which is nil while it is still joining.
+func (cs *connections) find(number uint64) (_ *session.Session, open bool) {
 	cs.mu.Lock()
-	c := cs.open[number]
-	var s *session.Session
-	if c != nil {
-		s = c.session
+	defer cs.mu.Unlock()
+	if c := cs.open[number]; c != nil {
+		return c.session, true
 	}
-	cs.mu.Unlock()
-	return c != nil && (s == nil || !ping || s.Probe(ctx))
+	return nil, false
+}
+
+func (cs *connections) sessions() (all []*session.Session) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.open {
+		if c.session != nil {
+			all = append(all, c.session)
+		}
+	}
+	return all
+}
+
+// count includes the connections that are still joining.
+func (cs *connections) count() int {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return len(cs.open)
 }

@@ -9,6 +9,10 @@ import (
 	"net"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/session"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
@@ -24,7 +28,7 @@ const (
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
 // serve takes a connection from its Hello to its end.
-func (r *Relay) serve(ctx context.Context, h *handshake) {
+func (r *relay) serve(ctx context.Context, h *handshake) {
 	defer h.conn.Close()
 	defer r.handshakes.end(h)
 	defer context.AfterFunc(ctx, func() { h.conn.Close() })()
@@ -39,17 +43,19 @@ func (r *Relay) serve(ctx context.Context, h *handshake) {
 	}
 	switch reject, final := errors.AsType[wire.Reject](err); {
 	case final:
+		r.joins[joinResult(err)].Add(1)
 		r.log.Info("player refused", "from", from, "code", reject.Code, "reason", reject.Message)
 		sendReject(h.conn, reject)
 	case !greeted:
 		r.log.Debug("connection closed before its Hello", "from", from, "error", err)
 	case err != nil && ctx.Err() == nil:
+		r.joins[joinResult(err)].Add(1)
 		r.log.Warn("join failed; the client will try again", "from", from, "error", err)
 	}
 }
 
 // readHello returns a wire.Reject for a Hello that is wrong, and another error for what is no Hello at all.
-func (r *Relay) readHello(conn net.Conn, frames *wire.FrameReader) (wire.Hello, error) {
+func (r *relay) readHello(conn net.Conn, frames *wire.FrameReader) (wire.Hello, error) {
 	if err := conn.SetReadDeadline(time.Now().Add(r.cfg.helloTimeout)); err != nil {
 		return wire.Hello{}, err
 	}
@@ -72,7 +78,7 @@ func (r *Relay) readHello(conn net.Conn, frames *wire.FrameReader) (wire.Hello, 
 }
 
 // serveMember joins the client and runs its session. It returns an error only if the client was not welcomed.
-func (r *Relay) serveMember(ctx context.Context, h *handshake, frames *wire.FrameReader, hello wire.Hello) error {
+func (r *relay) serveMember(ctx context.Context, h *handshake, frames *wire.FrameReader, hello wire.Hello) error {
 	c := r.connections.add()
 	if c == nil {
 		return errRelayFull
@@ -85,6 +91,7 @@ func (r *Relay) serveMember(ctx context.Context, h *handshake, frames *wire.Fram
 	s := session.New(ctx, &r.sessions, h.conn)
 	r.connections.admit(c, admission, s)
 	r.handshakes.end(h)
+	r.joins[joinResult(nil)].Add(1)
 
 	welcome := r.welcome(admission)
 	log := r.log.With("member", welcome.ClientID, "address", welcome.Address, "player", admission.Member.Name)
@@ -93,7 +100,15 @@ func (r *Relay) serveMember(ctx context.Context, h *handshake, frames *wire.Fram
 	return nil
 }
 
-func (r *Relay) join(ctx context.Context, connection uint64, hello wire.Hello) (*clusterv1.Admission, error) {
+func (r *relay) join(ctx context.Context, connection uint64, hello wire.Hello) (_ *clusterv1.Admission, err error) {
+	ctx, span := r.tracer.Start(ctx, "join", trace.WithSpanKind(trace.SpanKindServer))
+	defer func() {
+		result := joinResult(err)
+		if span.SetAttributes(attribute.String("lanyard.join.result", result)); result == "failed" {
+			span.SetStatus(codes.Error, err.Error())
+		}
+		span.End()
+	}()
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
 	resp, err := r.control.Join(ctx, &clusterv1.JoinRequest{
@@ -112,7 +127,7 @@ func (r *Relay) join(ctx context.Context, connection uint64, hello wire.Hello) (
 	return resp.GetAdmission(), nil
 }
 
-func (r *Relay) welcome(admission *clusterv1.Admission) wire.Welcome {
+func (r *relay) welcome(admission *clusterv1.Admission) wire.Welcome {
 	member := admission.Member
 	w := wire.Welcome{
 		ClientID: uint32(member.Id), UDPToken: r.tokens.For(uint32(member.Id)),

@@ -8,16 +8,20 @@ package dataplane
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/control"
@@ -27,7 +31,10 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/session"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/udp"
+	"github.com/lanyard-relay/lanyard/internal/cli"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/link"
+	"github.com/lanyard-relay/lanyard/internal/telemetry"
 )
 
 // detachTimeout keeps an absent control plane from delaying an exit. It releases the members later by itself.
@@ -56,14 +63,24 @@ func NATSOptions(log *slog.Logger) []nats.Option {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }))
 }
 
-// Relay is one relay.
-type Relay struct {
-	cfg   *Config
-	id    mesh.RelayID
-	log   *slog.Logger
-	ports *Ports
-	links Links
+// The states of a relay, in order.
+const (
+	starting = iota
+	serving
+	draining
+)
 
+// relay is one run of a relay.
+type relay struct {
+	cfg    *Config
+	id     mesh.RelayID
+	log    *slog.Logger
+	tracer trace.Tracer
+	ports  *Ports
+	links  Links
+
+	state       atomic.Int32
+	joins       joinCounts
 	drops       drop.Counters
 	control     *control.Link
 	mesh        *mesh.Mesh
@@ -78,11 +95,13 @@ type Relay struct {
 	edge   *udp.Edge // nil with --no-udp
 }
 
-// New returns a relay that does nothing until it is run.
-func New(cfg *Config, ports *Ports, links Links, log *slog.Logger) *Relay {
+func newRelay(cfg *Config, ports *Ports, links Links, pin link.Pin, t *telemetry.Telemetry) *relay {
 	id := mesh.RelayID(rand.Uint64N(math.MaxUint64) + 1)
-	r := &Relay{cfg: cfg, id: id, log: log.With("relay", id), ports: ports, links: links}
-	r.control = control.NewLink(links.Control, &clusterv1.Registration{Relay: uint64(id), ServiceAddress: links.ServiceAddress}, r.log)
+	r := &relay{cfg: cfg, id: id, log: t.Log.With("relay", id), tracer: t.Tracer, ports: ports, links: links, joins: newJoinCounts()}
+	r.control = control.NewLink(links.Control, &clusterv1.Registration{
+		Relay: uint64(id), Name: cli.HostName(), Started: timestamppb.Now(),
+		ServiceAddress: links.ServiceAddress, ServiceCertificate: pin.Certificate, ServiceKey: pin.Key,
+	}, r.log)
 	r.mesh = mesh.New(id, links.NATS, &r.drops)
 	r.lan = lan.New(lan.Config{
 		Self: id, Limits: cfg.datagramLimits(), Drops: &r.drops,
@@ -96,32 +115,37 @@ func New(cfg *Config, ports *Ports, links Links, log *slog.Logger) *Relay {
 	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Silence: cfg.clientTimeout}
 	r.handshakes.limit = cfg.maxHandshakes
 	r.connections = connections{relay: id, limit: cfg.maxPlayers, leave: r.control.Leave, open: map[uint64]*connection{}}
+	r.instrument(t)
 	return r
 }
 
-// Run serves players until ctx ends, and then closes their connections without a Reject, so that they
-// join another relay. It calls ready once it can take players, and fails if that is not within startup.
-func (r *Relay) Run(ctx context.Context, startup time.Duration, ready func()) error {
-	defer r.ports.Close()
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
+// Run is a relay's whole life. It calls ready once it can take players, and fails if that is not within
+// startup. When ctx ends it drains, and then closes what connections are left without a Reject, so that
+// their clients join another relay.
+func Run(ctx context.Context, cfg *Config, ports *Ports, links Links, t *telemetry.Telemetry, startup time.Duration, ready func()) error {
+	defer ports.Close()
+	service, pin, err := link.NewPinnedServer()
+	if err != nil {
+		return err
+	}
+	r := newRelay(cfg, ports, links, pin, t)
 
 	// The links outlast the players, whose departure they have to pass on.
 	var linkErr error
 	var tasks sync.WaitGroup
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
-	tasks.Go(func() { linkErr = r.control.Run(linked, r.onRoster); stop(linkErr) })
+	tasks.Go(func() { linkErr = r.control.Run(linked, r.onRoster); unlink() })
 	tasks.Go(func() { r.mesh.Run(linked, r.onRecord) })
 	tasks.Go(func() { r.lan.Run(linked) })
-	tasks.Go(func() { r.serveControlPlane(linked) })
+	tasks.Go(func() { r.serveControlPlane(linked, service) })
 
-	err := r.start(ctx, startup)
-	if ctx.Err() != nil {
+	if err = r.start(ctx, startup); ctx.Err() != nil {
 		err = nil // it was told to stop, and has not failed
 	} else if err == nil {
+		r.state.Store(serving)
 		ready()
-		r.servePlayers(ctx)
+		r.play(linked, ctx.Done())
 	}
 	r.streams.Close()
 	unlink()
@@ -138,7 +162,27 @@ func (r *Relay) Run(ctx context.Context, startup time.Duration, ready func()) er
 	return linkErr
 }
 
-func (r *Relay) start(ctx context.Context, timeout time.Duration) error {
+// play serves players until ctx ends, or until it has drained after being told to.
+func (r *relay) play(ctx context.Context, drain <-chan struct{}) {
+	var players sync.WaitGroup
+	defer players.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	players.Go(func() { r.servePlayers(ctx) })
+	select {
+	case <-ctx.Done():
+	case <-drain:
+		r.drain(ctx)
+	}
+}
+
+// ready does not depend on the control plane or NATS: with either down, the players here play on,
+// and a balancer must keep sending their UDP.
+func (r *relay) ready() error {
+	return [...]error{starting: errors.New("starting"), serving: nil, draining: errors.New("draining")}[r.state.Load()]
+}
+
+func (r *relay) start(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	key, err := r.control.TokenKey(ctx)
@@ -167,12 +211,12 @@ type ControlError struct{ Err error }
 func (e *ControlError) Error() string { return "attaching to the control plane: " + e.Err.Error() }
 func (e *ControlError) Unwrap() error { return e.Err }
 
-func (r *Relay) onRoster(roster *clusterv1.Roster) {
+func (r *relay) onRoster(roster *clusterv1.Roster) {
 	r.lan.Update(roster)
 	r.connections.reconcile(roster)
 }
 
-func (r *Relay) onRecord(from mesh.RelayID, kind mesh.Kind, body []byte) {
+func (r *relay) onRecord(from mesh.RelayID, kind mesh.Kind, body []byte) {
 	switch kind {
 	case mesh.Datagram:
 		r.lan.FromMesh(from, body)

@@ -9,15 +9,14 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
 
-// service is what the control plane calls.
+// service is what the control plane calls. Its server is pinned, so each call is meant for this very relay.
 type service struct {
 	clusterv1.UnimplementedRelayServiceServer
-	*Relay
+	*relay
 }
 
-func (r *Relay) serveControlPlane(ctx context.Context) {
-	server := grpc.NewServer(grpc.WaitForHandlers(true))
-	clusterv1.RegisterRelayServiceServer(server, service{Relay: r})
+func (r *relay) serveControlPlane(ctx context.Context, server *grpc.Server) {
+	clusterv1.RegisterRelayServiceServer(server, service{relay: r})
 	defer server.Stop()
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(r.links.Service); err != nil && ctx.Err() == nil {
@@ -25,7 +24,23 @@ func (r *Relay) serveControlPlane(ctx context.Context) {
 	}
 }
 
+// Probe takes a client that is still joining for alive: it has just spoken.
 func (s service) Probe(ctx context.Context, req *clusterv1.ProbeRequest) (*clusterv1.ProbeResponse, error) {
-	alive := mesh.RelayID(req.Relay) == s.id && s.connections.probe(ctx, req.Connection, req.Ping)
-	return &clusterv1.ProbeResponse{Alive: alive}, nil
+	session, open := s.connections.find(req.Connection)
+	return &clusterv1.ProbeResponse{Alive: open && (session == nil || !req.Ping || session.Probe(ctx))}, nil
+}
+
+func (s service) Stats(_ context.Context, req *clusterv1.StatsRequest) (*clusterv1.StatsResponse, error) {
+	resp := &clusterv1.StatsResponse{Draining: s.state.Load() == draining}
+	for _, member := range req.Members {
+		stats := s.lan.Stats(member.Id)
+		if stats == nil {
+			continue
+		}
+		if session, _ := s.connections.find(member.Connection); session != nil && mesh.RelayID(member.Relay) == s.id {
+			session.AddStats(stats)
+		}
+		resp.Members = append(resp.Members, stats)
+	}
+	return resp, nil
 }

@@ -5,78 +5,98 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
 	"github.com/lanyard-relay/lanyard/controlplane"
+	"github.com/lanyard-relay/lanyard/controlplane/kube"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 	"github.com/lanyard-relay/lanyard/internal/link"
+	"github.com/lanyard-relay/lanyard/internal/telemetry"
 )
 
 type replica struct {
-	cfg      *controlplane.Config
-	etcd     []string
-	insecure bool
-	startup  *time.Duration
+	cfg       *controlplane.Config
+	etcd      *etcdConfig
+	kube      *kube.Config
+	telemetry *telemetry.Config
+	startup   *time.Duration
 }
 
 func main() {
 	cmd := &cobra.Command{Use: "lanyard-control", Short: "Run a replica of Lanyard's control plane", Args: cobra.NoArgs}
 	flags := cmd.Flags()
-	r := &replica{cfg: controlplane.NewConfig(flags), startup: cli.StartupFlag(flags)}
-	flags.StringSliceVar(&r.etcd, "etcd", []string{"127.0.0.1:2379"}, "URLs of etcd")
+	r := &replica{
+		cfg: controlplane.NewConfig(flags), etcd: newEtcdConfig(flags), kube: kube.NewConfig(flags),
+		telemetry: telemetry.NewConfig(flags), startup: cli.StartupFlag(flags),
+	}
 	flags.BoolVar(&r.cfg.Open, "open", false, "let players without a ticket join any network")
-	flags.BoolVar(&r.insecure, "insecure", false, "use no TLS, and let anyone who reaches --listen act as a relay")
-	newLog := cli.LogFlags(flags)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context(), newLog()) }
+	flags.StringVar(&r.cfg.RelayKey, "relay-key", "", "key that relays present")
+	flags.BoolVar(&r.cfg.Insecure, "insecure", false, "start without the certificates and keys that secure the links; those that are given are used")
+	flags.Var(cli.Duration(&r.cfg.DrainDelay, 0, 0), "drain-delay", "how long to go on serving, unready, after SIGTERM")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return r.run(cmd.Context()) }
 	cli.Main(cmd)
 }
 
-func (r *replica) run(ctx context.Context, log *slog.Logger) error {
-	if !r.insecure {
-		return errors.New("--insecure is needed, as the links to relays and etcd are neither encrypted nor authenticated")
+func (r *replica) check() error {
+	if err := r.cfg.Check(); err != nil {
+		return err
 	}
-	if r.cfg.Open && r.cfg.Secret != "" {
-		return errors.New("--open and --secret contradict each other; give one of them")
+	switch {
+	case r.cfg.Insecure:
+	case !r.cfg.TLS.HasPair():
+		return errors.New("the API needs --tls-cert and --tls-key, or --insecure")
+	case r.cfg.RelayKey == "" && !r.kube.Enabled():
+		return errors.New("relays need a --relay-key to present, or --insecure")
 	}
+	return r.etcd.check(r.cfg.Insecure)
+}
+
+func (r *replica) run(ctx context.Context) error {
+	if err := r.check(); err != nil {
+		return err
+	}
+	t, err := r.telemetry.Start(ctx, "lanyard-control")
+	if err != nil {
+		return err
+	}
+	defer t.Stop()
 	api, err := cli.Listen("listen", r.cfg.Listen)
 	if err != nil {
 		return err
 	}
-	etcd, err := clientv3.New(clientv3.Config{
-		Endpoints: r.etcd, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{link.Reconnect, grpc.WithNoProxy()},
-		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
-	})
-	if err != nil {
-		return fmt.Errorf("--etcd: %w", err)
+	links := controlplane.Links{DialRelay: dialRelay}
+	if r.kube.Enabled() {
+		if links.Platform, err = kube.New(r.kube, t.Log); err != nil {
+			return err
+		}
 	}
-	defer etcd.Close()
 
 	starting, cancel := context.WithTimeout(ctx, *r.startup)
 	defer cancel()
-	links := controlplane.Links{
-		Etcd: etcd,
-		DialRelay: func(address string) (*grpc.ClientConn, error) {
-			conn, err := link.Dial([]string{address})
-			if err != nil {
-				return nil, err
-			}
-			return conn.ClientConn, nil
-		},
+	if links.Etcd, err = r.etcd.connect(starting); err != nil {
+		return r.startError(ctx, err)
 	}
-	server, err := controlplane.New(starting, r.cfg, links, log)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("no answer within %v", *r.startup)
-	}
+	defer links.Etcd.Close()
+	server, err := controlplane.New(starting, r.cfg, links, t)
 	if err != nil {
-		return fmt.Errorf("cannot use etcd at %s (--etcd): %w", strings.Join(r.etcd, ","), err)
+		return r.startError(ctx, err)
 	}
-	log.Info("serving the API", "address", api.Addr())
+	t.Log.Info("serving the API", "address", api.Addr(), "tls", r.cfg.TLS.HasPair())
 	return server.Serve(ctx, api)
+}
+
+func (r *replica) startError(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil // it was told to stop, and has not failed
+	default:
+		return fmt.Errorf("cannot use etcd at %v (--etcd): %w", r.etcd, err)
+	}
+}
+
+func dialRelay(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+address, append(options, grpc.WithNoProxy(), link.Reconnect)...)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/datadir"
 	"github.com/lanyard-relay/lanyard/internal/embedded"
 	"github.com/lanyard-relay/lanyard/internal/link"
+	"github.com/lanyard-relay/lanyard/internal/telemetry"
 )
 
 type server struct {
@@ -27,6 +28,7 @@ type server struct {
 	relayCount     int
 	requireTickets bool
 	status         time.Duration
+	telemetry      *telemetry.Config
 	log            *slog.Logger
 }
 
@@ -34,22 +36,29 @@ func main() {
 	cmd := &cobra.Command{Use: "lanyard-server", Short: "Run all of Lanyard in one process", Args: cobra.NoArgs}
 	flags := cmd.Flags()
 	s := &server{
-		control: controlplane.NewConfig(flags),
-		relay:   dataplane.NewConfig(flags),
-		dir:     datadir.Flag(flags, "folder for keys and address holds"),
+		control:   controlplane.NewConfig(flags),
+		relay:     dataplane.NewConfig(flags),
+		telemetry: telemetry.NewConfig(flags),
+		dir:       datadir.Flag(flags, "folder for keys and address holds"),
 	}
 	flags.Var(cli.Int(&s.relayCount, 1, 1, 256), "relays", "relays to run, on consecutive ports")
 	flags.BoolVar(&s.requireTickets, "require-tickets", false, "refuse players who have neither a ticket nor the --secret")
 	flags.Var(cli.Duration(&s.status, time.Minute, 0), "status", "seconds between listings of the members; 0 for none")
-	newLog := cli.LogFlags(flags)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		s.log = newLog()
-		return s.run(cmd.Context())
-	}
+	flags.BoolVar(&s.control.Insecure, "insecure", false, "serve the API beyond loopback without --tls-cert, and with no warning")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) }
 	cli.Main(cmd)
 }
 
 func (s *server) run(ctx context.Context) error {
+	if err := s.control.Check(); err != nil {
+		return err
+	}
+	t, err := s.telemetry.Start(ctx, "lanyard-server")
+	if err != nil {
+		return err
+	}
+	defer t.Stop()
+	s.log = t.Log
 	relays, err := s.listenForPlayers()
 	if err != nil {
 		return err
@@ -76,7 +85,7 @@ func (s *server) run(ctx context.Context) error {
 	}
 	defer etcd.Close()
 	pipe := link.NewPipe()
-	control, err := controlplane.New(ctx, s.control, controlplane.Links{Etcd: etcd.Client, DialRelay: relays.dial, Relays: pipe}, s.log)
+	control, err := controlplane.New(ctx, s.control, controlplane.Links{Etcd: etcd.Client, DialRelay: relays.dial, Relays: pipe}, t)
 	if err != nil {
 		return fmt.Errorf("etcd in %s: %w", s.dir.Etcd(), err)
 	}
@@ -88,14 +97,14 @@ func (s *server) run(ctx context.Context) error {
 	defer stopControl()
 	ready := make(chan struct{})
 	g.Go(func() error { return control.Serve(controlCtx, api) })
-	g.Go(func() error { defer stopControl(); return relays.run(ctx, pipe, s.log, ready) })
+	g.Go(func() error { defer stopControl(); return relays.run(ctx, pipe, t, ready) })
 	g.Go(func() error { s.listMembers(ctx, control, ready); return nil })
 	return g.Wait()
 }
 
 // settleControl fills in the settings that a single server can work out for itself.
 func (s *server) settleControl(first *dataplane.Ports) (err error) {
-	s.control.Open = !s.requireTickets && s.control.Secret == ""
+	s.control.Open = !s.requireTickets && !s.control.Guarded()
 	if s.control.PublicAddress == "" {
 		s.control.PublicAddress = first.Address()
 	}
@@ -107,6 +116,9 @@ func (s *server) settleControl(first *dataplane.Ports) (err error) {
 
 func (s *server) greet(api net.Listener) {
 	s.log.Info("serving the API", "address", api.Addr(), "data", *s.dir)
+	if !api.Addr().(*net.TCPAddr).IP.IsLoopback() && !s.control.TLS.HasPair() && !s.control.Insecure {
+		s.log.Warn("keys and tickets cross the network in clear text; give --tls-cert and --tls-key")
+	}
 	if s.control.Open {
 		s.log.Warn("everyone may join any network; close the server with --secret or --require-tickets")
 	}
@@ -122,7 +134,7 @@ func (s *server) listMembers(ctx context.Context, control *controlplane.Server, 
 		case <-ctx.Done():
 			return
 		case <-tick:
-			if err := control.ListMembers(os.Stdout); err != nil {
+			if err := control.WriteListing(os.Stdout); err != nil {
 				s.log.Warn("cannot list the members", "error", err)
 			}
 		}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane"
 	"github.com/lanyard-relay/lanyard/internal/embedded"
 	"github.com/lanyard-relay/lanyard/internal/link"
+	"github.com/lanyard-relay/lanyard/internal/telemetry"
 )
 
 // startup only has to cover a slow disk: all that a relay waits for is in this process.
@@ -46,22 +46,22 @@ func (s *server) listenForPlayers() (relays, error) {
 
 func (all relays) first() *dataplane.Ports { return all[0].ports }
 
-func (all relays) dial(address string) (*grpc.ClientConn, error) {
+func (all relays) dial(address string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	i, err := strconv.Atoi(address)
 	if err != nil || i < 0 || i >= len(all) {
 		return nil, fmt.Errorf("this process has no relay %q", address)
 	}
-	return all[i].service.Connect()
+	return all[i].service.Connect(options...)
 }
 
 // run serves players until ctx ends. It announces the relays in order, and then closes ready.
-func (all relays) run(ctx context.Context, control link.Pipe, log *slog.Logger, ready chan<- struct{}) error {
+func (all relays) run(ctx context.Context, control link.Pipe, t *telemetry.Telemetry, ready chan<- struct{}) error {
 	mesh, err := embedded.StartNATS()
 	if err != nil {
 		return err
 	}
 	defer mesh.Close()
-	conn, err := control.Connect()
+	conn, err := control.Connect(t.TraceClient())
 	if err != nil {
 		return err
 	}
@@ -71,13 +71,13 @@ func (all relays) run(ctx context.Context, control link.Pipe, log *slog.Logger, 
 	for i, r := range all {
 		started := make(chan struct{})
 		g.Go(func() error {
-			inbox, err := nats.Connect("", append(dataplane.NATSOptions(log), mesh.InProcess())...)
+			inbox, err := nats.Connect("", append(dataplane.NATSOptions(t.Log), mesh.InProcess())...)
 			if err != nil {
 				return fmt.Errorf("connecting to the embedded NATS: %w", err)
 			}
 			defer inbox.Close()
 			links := dataplane.Links{Control: conn, NATS: inbox, Service: r.service, ServiceAddress: strconv.Itoa(i)}
-			return dataplane.New(r.cfg, r.ports, links, log).Run(ctx, startup, func() { close(started) })
+			return dataplane.Run(ctx, r.cfg, r.ports, links, t, startup, func() { close(started) })
 		})
 		select {
 		case <-ctx.Done():

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"strconv"
 	"time"
 
@@ -81,22 +80,6 @@ func CheckHostPort(address string) error {
 	return nil
 }
 
-// StartupFlag adds the flag for how long a program waits for the services that it depends on.
-func StartupFlag(flags *pflag.FlagSet) *time.Duration {
-	timeout := new(time.Duration)
-	flags.Var(Duration(timeout, 10*time.Second, time.Millisecond), "startup-timeout", "how long to wait for other services at the start")
-	return timeout
-}
-
-// Listen opens the TCP port that a flag names.
-func Listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s (--%s): %w", address, flag, errors.Unwrap(err))
-	}
-	return listener, nil
-}
-
 // URL is an http or https URL, or empty.
 func URL(target *string) pflag.Value {
 	return Value(target, "", "url", func(text string) (string, error) {
@@ -105,12 +88,4 @@ func URL(target *string) pflag.Value {
 		}
 		return text, nil
 	})
-}
-
-// HostName is the machine's name, which in Kubernetes is the pod's.
-func HostName() string {
-	if name, err := os.Hostname(); err == nil {
-		return name
-	}
-	return "localhost"
 }

@@ -11,6 +11,7 @@ package clusterv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -129,8 +130,14 @@ type Registration struct {
 	Relay uint64 `protobuf:"fixed64,1,opt,name=relay,proto3" json:"relay,omitempty"`
 	// Where the relay serves RelayService.
 	ServiceAddress string `protobuf:"bytes,2,opt,name=service_address,json=serviceAddress,proto3" json:"service_address,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The certificate that it serves there, in DER, and the bearer key that it wants. Both are new at each start.
+	ServiceCertificate []byte `protobuf:"bytes,3,opt,name=service_certificate,json=serviceCertificate,proto3" json:"service_certificate,omitempty"`
+	ServiceKey         string `protobuf:"bytes,4,opt,name=service_key,json=serviceKey,proto3" json:"service_key,omitempty"`
+	// The name of its host.
+	Name          string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Started       *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=started,proto3" json:"started,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Registration) Reset() {
@@ -175,6 +182,34 @@ func (x *Registration) GetServiceAddress() string {
 		return x.ServiceAddress
 	}
 	return ""
+}
+
+func (x *Registration) GetServiceCertificate() []byte {
+	if x != nil {
+		return x.ServiceCertificate
+	}
+	return nil
+}
+
+func (x *Registration) GetServiceKey() string {
+	if x != nil {
+		return x.ServiceKey
+	}
+	return ""
+}
+
+func (x *Registration) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Registration) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
 }
 
 type AttachResponse struct {
@@ -879,15 +914,20 @@ var File_lanyard_cluster_v1_control_proto protoreflect.FileDescriptor
 
 const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\n" +
-	" lanyard/cluster/v1/control.proto\x12\x12lanyard.cluster.v1\"\x9a\x01\n" +
+	" lanyard/cluster/v1/control.proto\x12\x12lanyard.cluster.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x01\n" +
 	"\rAttachRequest\x12F\n" +
 	"\fregistration\x18\x01 \x01(\v2 .lanyard.cluster.v1.RegistrationH\x00R\fregistration\x12\x18\n" +
 	"\x06follow\x18\x02 \x01(\fH\x00R\x06follow\x12\x1c\n" +
 	"\bunfollow\x18\x03 \x01(\fH\x00R\bunfollowB\t\n" +
-	"\amessage\"M\n" +
+	"\amessage\"\xe9\x01\n" +
 	"\fRegistration\x12\x14\n" +
 	"\x05relay\x18\x01 \x01(\x06R\x05relay\x12'\n" +
-	"\x0fservice_address\x18\x02 \x01(\tR\x0eserviceAddress\"p\n" +
+	"\x0fservice_address\x18\x02 \x01(\tR\x0eserviceAddress\x12/\n" +
+	"\x13service_certificate\x18\x03 \x01(\fR\x12serviceCertificate\x12\x1f\n" +
+	"\vservice_key\x18\x04 \x01(\tR\n" +
+	"serviceKey\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x124\n" +
+	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"p\n" +
 	"\x0eAttachResponse\x12\x1d\n" +
 	"\ttoken_key\x18\x01 \x01(\fH\x00R\btokenKey\x124\n" +
 	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterH\x00R\x06rosterB\t\n" +
@@ -955,41 +995,43 @@ func file_lanyard_cluster_v1_control_proto_rawDescGZIP() []byte {
 
 var file_lanyard_cluster_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_lanyard_cluster_v1_control_proto_goTypes = []any{
-	(*AttachRequest)(nil),  // 0: lanyard.cluster.v1.AttachRequest
-	(*Registration)(nil),   // 1: lanyard.cluster.v1.Registration
-	(*AttachResponse)(nil), // 2: lanyard.cluster.v1.AttachResponse
-	(*Roster)(nil),         // 3: lanyard.cluster.v1.Roster
-	(*Member)(nil),         // 4: lanyard.cluster.v1.Member
-	(*JoinRequest)(nil),    // 5: lanyard.cluster.v1.JoinRequest
-	(*JoinResponse)(nil),   // 6: lanyard.cluster.v1.JoinResponse
-	(*Admission)(nil),      // 7: lanyard.cluster.v1.Admission
-	(*Refusal)(nil),        // 8: lanyard.cluster.v1.Refusal
-	(*LeaveRequest)(nil),   // 9: lanyard.cluster.v1.LeaveRequest
-	(*LeaveResponse)(nil),  // 10: lanyard.cluster.v1.LeaveResponse
-	(*DetachRequest)(nil),  // 11: lanyard.cluster.v1.DetachRequest
-	(*DetachResponse)(nil), // 12: lanyard.cluster.v1.DetachResponse
+	(*AttachRequest)(nil),         // 0: lanyard.cluster.v1.AttachRequest
+	(*Registration)(nil),          // 1: lanyard.cluster.v1.Registration
+	(*AttachResponse)(nil),        // 2: lanyard.cluster.v1.AttachResponse
+	(*Roster)(nil),                // 3: lanyard.cluster.v1.Roster
+	(*Member)(nil),                // 4: lanyard.cluster.v1.Member
+	(*JoinRequest)(nil),           // 5: lanyard.cluster.v1.JoinRequest
+	(*JoinResponse)(nil),          // 6: lanyard.cluster.v1.JoinResponse
+	(*Admission)(nil),             // 7: lanyard.cluster.v1.Admission
+	(*Refusal)(nil),               // 8: lanyard.cluster.v1.Refusal
+	(*LeaveRequest)(nil),          // 9: lanyard.cluster.v1.LeaveRequest
+	(*LeaveResponse)(nil),         // 10: lanyard.cluster.v1.LeaveResponse
+	(*DetachRequest)(nil),         // 11: lanyard.cluster.v1.DetachRequest
+	(*DetachResponse)(nil),        // 12: lanyard.cluster.v1.DetachResponse
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
 }
 var file_lanyard_cluster_v1_control_proto_depIdxs = []int32{
 	1,  // 0: lanyard.cluster.v1.AttachRequest.registration:type_name -> lanyard.cluster.v1.Registration
-	3,  // 1: lanyard.cluster.v1.AttachResponse.roster:type_name -> lanyard.cluster.v1.Roster
-	4,  // 2: lanyard.cluster.v1.Roster.members:type_name -> lanyard.cluster.v1.Member
-	7,  // 3: lanyard.cluster.v1.JoinResponse.admission:type_name -> lanyard.cluster.v1.Admission
-	8,  // 4: lanyard.cluster.v1.JoinResponse.refusal:type_name -> lanyard.cluster.v1.Refusal
-	4,  // 5: lanyard.cluster.v1.Admission.member:type_name -> lanyard.cluster.v1.Member
-	3,  // 6: lanyard.cluster.v1.Admission.roster:type_name -> lanyard.cluster.v1.Roster
-	0,  // 7: lanyard.cluster.v1.ControlService.Attach:input_type -> lanyard.cluster.v1.AttachRequest
-	5,  // 8: lanyard.cluster.v1.ControlService.Join:input_type -> lanyard.cluster.v1.JoinRequest
-	9,  // 9: lanyard.cluster.v1.ControlService.Leave:input_type -> lanyard.cluster.v1.LeaveRequest
-	11, // 10: lanyard.cluster.v1.ControlService.Detach:input_type -> lanyard.cluster.v1.DetachRequest
-	2,  // 11: lanyard.cluster.v1.ControlService.Attach:output_type -> lanyard.cluster.v1.AttachResponse
-	6,  // 12: lanyard.cluster.v1.ControlService.Join:output_type -> lanyard.cluster.v1.JoinResponse
-	10, // 13: lanyard.cluster.v1.ControlService.Leave:output_type -> lanyard.cluster.v1.LeaveResponse
-	12, // 14: lanyard.cluster.v1.ControlService.Detach:output_type -> lanyard.cluster.v1.DetachResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	13, // 1: lanyard.cluster.v1.Registration.started:type_name -> google.protobuf.Timestamp
+	3,  // 2: lanyard.cluster.v1.AttachResponse.roster:type_name -> lanyard.cluster.v1.Roster
+	4,  // 3: lanyard.cluster.v1.Roster.members:type_name -> lanyard.cluster.v1.Member
+	7,  // 4: lanyard.cluster.v1.JoinResponse.admission:type_name -> lanyard.cluster.v1.Admission
+	8,  // 5: lanyard.cluster.v1.JoinResponse.refusal:type_name -> lanyard.cluster.v1.Refusal
+	4,  // 6: lanyard.cluster.v1.Admission.member:type_name -> lanyard.cluster.v1.Member
+	3,  // 7: lanyard.cluster.v1.Admission.roster:type_name -> lanyard.cluster.v1.Roster
+	0,  // 8: lanyard.cluster.v1.ControlService.Attach:input_type -> lanyard.cluster.v1.AttachRequest
+	5,  // 9: lanyard.cluster.v1.ControlService.Join:input_type -> lanyard.cluster.v1.JoinRequest
+	9,  // 10: lanyard.cluster.v1.ControlService.Leave:input_type -> lanyard.cluster.v1.LeaveRequest
+	11, // 11: lanyard.cluster.v1.ControlService.Detach:input_type -> lanyard.cluster.v1.DetachRequest
+	2,  // 12: lanyard.cluster.v1.ControlService.Attach:output_type -> lanyard.cluster.v1.AttachResponse
+	6,  // 13: lanyard.cluster.v1.ControlService.Join:output_type -> lanyard.cluster.v1.JoinResponse
+	10, // 14: lanyard.cluster.v1.ControlService.Leave:output_type -> lanyard.cluster.v1.LeaveResponse
+	12, // 15: lanyard.cluster.v1.ControlService.Detach:output_type -> lanyard.cluster.v1.DetachResponse
+	12, // [12:16] is the sub-list for method output_type
+	8,  // [8:12] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_lanyard_cluster_v1_control_proto_init() }

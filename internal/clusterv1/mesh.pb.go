@@ -207,7 +207,9 @@ type Sighting struct {
 	// Whether that was a datagram, and so proof that the client listens on UDP.
 	Datagram bool `protobuf:"varint,2,opt,name=datagram,proto3" json:"datagram,omitempty"`
 	// The newest Path that the sender knows. The home repeats a newer one.
-	Sequence      uint32 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint32 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// The sender is about to exit, and the path should not end at it.
+	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -261,6 +263,13 @@ func (x *Sighting) GetSequence() uint32 {
 		return x.Sequence
 	}
 	return 0
+}
+
+func (x *Sighting) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
 }
 
 // Path says where a member's datagrams are delivered. Only the member's home changes it; any relay may repeat it.
@@ -363,11 +372,12 @@ const file_lanyard_cluster_v1_mesh_proto_rawDesc = "" +
 	"\bLocation\x122\n" +
 	"\x06roster\x18\x01 \x01(\v2\x1a.lanyard.cluster.v1.RosterR\x06roster\x12.\n" +
 	"\x05paths\x18\x02 \x03(\v2\x18.lanyard.cluster.v1.PathR\x05paths\x12\x1b\n" +
-	"\tclient_id\x18\x03 \x01(\aR\bclientId\"Z\n" +
+	"\tclient_id\x18\x03 \x01(\aR\bclientId\"v\n" +
 	"\bSighting\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\x04R\x06member\x12\x1a\n" +
 	"\bdatagram\x18\x02 \x01(\bR\bdatagram\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\rR\bsequence\"\x9f\x01\n" +
+	"\bsequence\x18\x03 \x01(\rR\bsequence\x12\x1a\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x9f\x01\n" +
 	"\x04Path\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\x04R\x06member\x12\x18\n" +

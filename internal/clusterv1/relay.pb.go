@@ -22,12 +22,10 @@ const (
 )
 
 type ProbeRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// The relay that is meant, as another may have its address by now.
-	Relay      uint64 `protobuf:"fixed64,1,opt,name=relay,proto3" json:"relay,omitempty"`
-	Connection uint64 `protobuf:"varint,2,opt,name=connection,proto3" json:"connection,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Connection uint64                 `protobuf:"varint,1,opt,name=connection,proto3" json:"connection,omitempty"`
 	// Ping the client, and close its connection if it stays silent for two seconds.
-	Ping          bool `protobuf:"varint,3,opt,name=ping,proto3" json:"ping,omitempty"`
+	Ping          bool `protobuf:"varint,2,opt,name=ping,proto3" json:"ping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -60,13 +58,6 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
 	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{0}
-}
-
-func (x *ProbeRequest) GetRelay() uint64 {
-	if x != nil {
-		return x.Relay
-	}
-	return 0
 }
 
 func (x *ProbeRequest) GetConnection() uint64 {
@@ -127,21 +118,272 @@ func (x *ProbeResponse) GetAlive() bool {
 	return false
 }
 
+type StatsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Members       []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StatsRequest) Reset() {
+	*x = StatsRequest{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StatsRequest) ProtoMessage() {}
+
+func (x *StatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StatsRequest.ProtoReflect.Descriptor instead.
+func (*StatsRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *StatsRequest) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+type StatsResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Draining bool                   `protobuf:"varint,1,opt,name=draining,proto3" json:"draining,omitempty"`
+	// Those of the members that the relay knows.
+	Members       []*MemberStats `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StatsResponse) Reset() {
+	*x = StatsResponse{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StatsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StatsResponse) ProtoMessage() {}
+
+func (x *StatsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StatsResponse.ProtoReflect.Descriptor instead.
+func (*StatsResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StatsResponse) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *StatsResponse) GetMembers() []*MemberStats {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+type MemberStats struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// What has passed between the client and this relay.
+	Sent     *Traffic `protobuf:"bytes,2,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received *Traffic `protobuf:"bytes,3,opt,name=received,proto3" json:"received,omitempty"`
+	// Only from the member's home.
+	RemoteAddress string `protobuf:"bytes,4,opt,name=remote_address,json=remoteAddress,proto3" json:"remote_address,omitempty"`
+	// As in Path.
+	UdpRelay      uint64 `protobuf:"fixed64,5,opt,name=udp_relay,json=udpRelay,proto3" json:"udp_relay,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberStats) Reset() {
+	*x = MemberStats{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberStats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberStats) ProtoMessage() {}
+
+func (x *MemberStats) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberStats.ProtoReflect.Descriptor instead.
+func (*MemberStats) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *MemberStats) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *MemberStats) GetSent() *Traffic {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *MemberStats) GetReceived() *Traffic {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *MemberStats) GetRemoteAddress() string {
+	if x != nil {
+		return x.RemoteAddress
+	}
+	return ""
+}
+
+func (x *MemberStats) GetUdpRelay() uint64 {
+	if x != nil {
+		return x.UdpRelay
+	}
+	return 0
+}
+
+type Traffic struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Datagrams     uint64                 `protobuf:"varint,1,opt,name=datagrams,proto3" json:"datagrams,omitempty"`
+	DatagramBytes uint64                 `protobuf:"varint,2,opt,name=datagram_bytes,json=datagramBytes,proto3" json:"datagram_bytes,omitempty"`
+	StreamBytes   uint64                 `protobuf:"varint,3,opt,name=stream_bytes,json=streamBytes,proto3" json:"stream_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Traffic) Reset() {
+	*x = Traffic{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic) ProtoMessage() {}
+
+func (x *Traffic) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
+func (*Traffic) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Traffic) GetDatagrams() uint64 {
+	if x != nil {
+		return x.Datagrams
+	}
+	return 0
+}
+
+func (x *Traffic) GetDatagramBytes() uint64 {
+	if x != nil {
+		return x.DatagramBytes
+	}
+	return 0
+}
+
+func (x *Traffic) GetStreamBytes() uint64 {
+	if x != nil {
+		return x.StreamBytes
+	}
+	return 0
+}
+
 var File_lanyard_cluster_v1_relay_proto protoreflect.FileDescriptor
 
 const file_lanyard_cluster_v1_relay_proto_rawDesc = "" +
 	"\n" +
-	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\"X\n" +
-	"\fProbeRequest\x12\x14\n" +
-	"\x05relay\x18\x01 \x01(\x06R\x05relay\x12\x1e\n" +
+	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\x1a lanyard/cluster/v1/control.proto\"B\n" +
+	"\fProbeRequest\x12\x1e\n" +
 	"\n" +
-	"connection\x18\x02 \x01(\x04R\n" +
+	"connection\x18\x01 \x01(\x04R\n" +
 	"connection\x12\x12\n" +
-	"\x04ping\x18\x03 \x01(\bR\x04ping\"%\n" +
+	"\x04ping\x18\x02 \x01(\bR\x04ping\"%\n" +
 	"\rProbeResponse\x12\x14\n" +
-	"\x05alive\x18\x01 \x01(\bR\x05alive2\\\n" +
+	"\x05alive\x18\x01 \x01(\bR\x05alive\"D\n" +
+	"\fStatsRequest\x124\n" +
+	"\amembers\x18\x01 \x03(\v2\x1a.lanyard.cluster.v1.MemberR\amembers\"f\n" +
+	"\rStatsResponse\x12\x1a\n" +
+	"\bdraining\x18\x01 \x01(\bR\bdraining\x129\n" +
+	"\amembers\x18\x02 \x03(\v2\x1f.lanyard.cluster.v1.MemberStatsR\amembers\"\xcb\x01\n" +
+	"\vMemberStats\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
+	"\x04sent\x18\x02 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\x04sent\x127\n" +
+	"\breceived\x18\x03 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\breceived\x12%\n" +
+	"\x0eremote_address\x18\x04 \x01(\tR\rremoteAddress\x12\x1b\n" +
+	"\tudp_relay\x18\x05 \x01(\x06R\budpRelay\"q\n" +
+	"\aTraffic\x12\x1c\n" +
+	"\tdatagrams\x18\x01 \x01(\x04R\tdatagrams\x12%\n" +
+	"\x0edatagram_bytes\x18\x02 \x01(\x04R\rdatagramBytes\x12!\n" +
+	"\fstream_bytes\x18\x03 \x01(\x04R\vstreamBytes2\xaa\x01\n" +
 	"\fRelayService\x12L\n" +
-	"\x05Probe\x12 .lanyard.cluster.v1.ProbeRequest\x1a!.lanyard.cluster.v1.ProbeResponseB5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
+	"\x05Probe\x12 .lanyard.cluster.v1.ProbeRequest\x1a!.lanyard.cluster.v1.ProbeResponse\x12L\n" +
+	"\x05Stats\x12 .lanyard.cluster.v1.StatsRequest\x1a!.lanyard.cluster.v1.StatsResponseB5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
 
 var (
 	file_lanyard_cluster_v1_relay_proto_rawDescOnce sync.Once
@@ -155,19 +397,30 @@ func file_lanyard_cluster_v1_relay_proto_rawDescGZIP() []byte {
 	return file_lanyard_cluster_v1_relay_proto_rawDescData
 }
 
-var file_lanyard_cluster_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_lanyard_cluster_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_lanyard_cluster_v1_relay_proto_goTypes = []any{
 	(*ProbeRequest)(nil),  // 0: lanyard.cluster.v1.ProbeRequest
 	(*ProbeResponse)(nil), // 1: lanyard.cluster.v1.ProbeResponse
+	(*StatsRequest)(nil),  // 2: lanyard.cluster.v1.StatsRequest
+	(*StatsResponse)(nil), // 3: lanyard.cluster.v1.StatsResponse
+	(*MemberStats)(nil),   // 4: lanyard.cluster.v1.MemberStats
+	(*Traffic)(nil),       // 5: lanyard.cluster.v1.Traffic
+	(*Member)(nil),        // 6: lanyard.cluster.v1.Member
 }
 var file_lanyard_cluster_v1_relay_proto_depIdxs = []int32{
-	0, // 0: lanyard.cluster.v1.RelayService.Probe:input_type -> lanyard.cluster.v1.ProbeRequest
-	1, // 1: lanyard.cluster.v1.RelayService.Probe:output_type -> lanyard.cluster.v1.ProbeResponse
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	6, // 0: lanyard.cluster.v1.StatsRequest.members:type_name -> lanyard.cluster.v1.Member
+	4, // 1: lanyard.cluster.v1.StatsResponse.members:type_name -> lanyard.cluster.v1.MemberStats
+	5, // 2: lanyard.cluster.v1.MemberStats.sent:type_name -> lanyard.cluster.v1.Traffic
+	5, // 3: lanyard.cluster.v1.MemberStats.received:type_name -> lanyard.cluster.v1.Traffic
+	0, // 4: lanyard.cluster.v1.RelayService.Probe:input_type -> lanyard.cluster.v1.ProbeRequest
+	2, // 5: lanyard.cluster.v1.RelayService.Stats:input_type -> lanyard.cluster.v1.StatsRequest
+	1, // 6: lanyard.cluster.v1.RelayService.Probe:output_type -> lanyard.cluster.v1.ProbeResponse
+	3, // 7: lanyard.cluster.v1.RelayService.Stats:output_type -> lanyard.cluster.v1.StatsResponse
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_lanyard_cluster_v1_relay_proto_init() }
@@ -175,13 +428,14 @@ func file_lanyard_cluster_v1_relay_proto_init() {
 	if File_lanyard_cluster_v1_relay_proto != nil {
 		return
 	}
+	file_lanyard_cluster_v1_control_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lanyard_cluster_v1_relay_proto_rawDesc), len(file_lanyard_cluster_v1_relay_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -65,8 +65,11 @@ func (t *Telemetry) serve(address string) (sdkmetric.Reader, error) {
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	t.stops = append(t.stops, func(context.Context) error {
-		defer func() { <-served }()
-		return server.Close()
+		server.Close()
+		if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
 	})
 	return reader, nil
 }

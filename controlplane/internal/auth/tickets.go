@@ -5,6 +5,9 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -21,16 +24,23 @@ type Keyring interface {
 	// SigningKey returns the key for new tickets.
 	SigningKey() (id string, key ed25519.PrivateKey)
 	// VerifyingKey returns nil for an id that is not the cluster's.
-	VerifyingKey(id string) ed25519.PublicKey
+	VerifyingKey(ctx context.Context, id string) (ed25519.PublicKey, error)
 }
 
 // Tickets signs tickets, and admits their bearers.
-type Tickets struct{ Keys Keyring }
+type Tickets struct {
+	Keys Keyring
+	// Otherwise, if set, judges the Hellos whose ticket does not claim to be Lanyard's.
+	Otherwise Authenticator
+}
 
 type claims struct {
 	jwt.Claims
-	Network string `json:"network"`
-	Player  string `json:"player"`
+	Network string     `json:"network"`
+	Player  string     `json:"player"`
+	Address netip.Addr `json:"address,omitzero"`
+	// IssuedMicro tells a ticket from one that was revoked within the same second.
+	IssuedMicro int64 `json:"iat_us"`
 }
 
 // Issue signs a ticket, and returns it and its id.
@@ -42,34 +52,55 @@ func (t Tickets) Issue(g Grant, expiry time.Time) (ticket, id string, err error)
 	if err != nil {
 		return "", "", fmt.Errorf("signing key %s: %w", keyID, err)
 	}
-	id = rand.Text()
-	ticket, err = jwt.Signed(signer).Claims(claims{
+	now := time.Now()
+	c := claims{
 		Claims: jwt.Claims{
-			Issuer: issuer, Audience: jwt.Audience{issuer}, Subject: g.Subject, ID: id,
-			IssuedAt: jwt.NewNumericDate(time.Now()), Expiry: jwt.NewNumericDate(expiry),
+			Issuer: issuer, Audience: jwt.Audience{issuer}, Subject: g.Subject,
+			ID:       rand.Text() + "-" + strconv.FormatInt(expiry.Unix(), 36),
+			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(expiry),
 		},
-		Network: g.Network,
-		Player:  g.Player,
-	}).Serialize()
-	return ticket, id, err
+		Network: g.Network, Player: g.Player, IssuedMicro: now.UnixMicro(),
+	}
+	if g.Address != 0 {
+		c.Address = g.Address.IP()
+	}
+	ticket, err = jwt.Signed(signer).Claims(c).Serialize()
+	return ticket, c.ID, err
+}
+
+// ExpiryOf reads a ticket's expiry from its id, which tells how long to remember its revocation.
+// It is zero for an id that Issue did not make.
+func ExpiryOf(id string) time.Time {
+	random, expiry, _ := strings.Cut(id, "-")
+	seconds, err := strconv.ParseInt(expiry, 36, 64)
+	if err != nil || len(random) != len(rand.Text()) {
+		return time.Time{}
+	}
+	return time.Unix(seconds, 0)
 }
 
 // Authenticate implements Authenticator.
-func (t Tickets) Authenticate(_ context.Context, hello wire.Hello) (Grant, error) {
-	if hello.Ticket == "" {
-		return Grant{}, unauthorized("this server requires a ticket")
-	}
+func (t Tickets) Authenticate(ctx context.Context, hello wire.Hello) (Grant, error) {
+	var unverified, c claims
 	token, err := jwt.ParseSigned(hello.Ticket, []jose.SignatureAlgorithm{jose.EdDSA})
-	if err != nil {
+	switch {
+	case err == nil && token.UnsafeClaimsWithoutVerification(&unverified) == nil && unverified.Issuer == issuer:
+	case t.Otherwise != nil:
+		return t.Otherwise.Authenticate(ctx, hello)
+	case hello.Ticket == "":
+		return Grant{}, unauthorized("this server requires a ticket")
+	default:
 		return Grant{}, unauthorized("the ticket is wrong or incomplete")
 	}
-	key := t.Keys.VerifyingKey(token.Headers[0].KeyID)
-	var c claims
+	key, err := t.Keys.VerifyingKey(ctx, token.Headers[0].KeyID)
+	if err != nil {
+		return Grant{}, err
+	}
 	if key == nil || token.Claims(key, &c) != nil {
 		return Grant{}, unauthorized("the ticket was altered, or was not signed by this server")
 	}
 	return Grant{
-		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID,
-		Expired: !time.Now().Before(c.Expiry.Time()),
+		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID, Address: wire.AddrFrom(c.Address),
+		IssuedAt: time.UnixMicro(c.IssuedMicro).UTC(), Expired: !time.Now().Before(c.Expiry.Time()),
 	}, nil
 }

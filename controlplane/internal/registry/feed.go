@@ -84,8 +84,5 @@ func (f *Feed) markAllLocked() {
 
 func (f *Feed) markLocked(network NetworkID) {
 	f.changed[network] = struct{}{}
-	select {
-	case f.wake <- struct{}{}:
-	default:
-	}
+	signal(f.wake)
 }

@@ -25,8 +25,13 @@ func (seats seating) roster(network NetworkID, revision int64) Roster {
 			roster.Members = append(roster.Members, s)
 		}
 	}
-	slices.SortFunc(roster.Members, func(a, b Seat) int { return cmp.Compare(a.Revision, b.Revision) })
+	oldestFirst(roster.Members)
 	return roster
+}
+
+func oldestFirst(members []Seat) []Seat {
+	slices.SortFunc(members, func(a, b Seat) int { return cmp.Compare(a.Revision, b.Revision) })
+	return members
 }
 
 // Prober reports whether a member is alive.
@@ -61,12 +66,18 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 	for {
 		seats, stamp := r.mirror.network(c.NetworkID)
 		now := time.Now().UTC()
+		banStamp, banned := r.mirror.banned(c.Seat, now)
+		if banned != nil {
+			return Roster{}, nil, banned
+		}
 		for _, s := range seats {
 			if isAlive, known := alive[s.Revision]; known && !isAlive && s.Live() {
-				seats[s.Address], c.Address = s.held(now), s.Address
+				if seats[s.Address] = s.held(now); !c.Fixed {
+					c.Address = s.Address
+				}
 			}
 		}
-		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.usable(s.Address) && !alive[s.Revision] {
+		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.Usable(s.Address) && !alive[s.Revision] {
 			return Roster{}, &s, nil
 		}
 		address, refusal := r.rules.place(c, seats, now)
@@ -80,7 +91,7 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 			ops = []clientv3.Op{clientv3.OpGet(stamp.key())} // without a read, etcd would not consult its leader
 		}
 
-		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged()}, ops...)
+		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged(), banStamp.unchanged()}, ops...)
 		switch {
 		case err != nil:
 			return Roster{}, nil, err
@@ -91,7 +102,7 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 			seats[address] = seat
 			return seats.roster(c.NetworkID, seat.Revision), nil, nil
 		}
-		if err := r.mirror.awaitChange(ctx, stamp); err != nil {
+		if err := r.mirror.awaitChange(ctx, stamp, banStamp); err != nil {
 			return Roster{}, nil, err
 		}
 	}
@@ -151,11 +162,5 @@ func (r *Registry) release(ctx context.Context, when []clientv3.Cmp, seats []Sea
 	return nil
 }
 
-// Members returns every live member as this replica last saw them, by network and then by address.
-func (r *Registry) Members() []Seat {
-	members := r.mirror.seatsWhere(Seat.Live)
-	slices.SortFunc(members, func(a, b Seat) int {
-		return cmp.Or(slices.Compare(a.NetworkID[:], b.NetworkID[:]), cmp.Compare(a.Address, b.Address))
-	})
-	return members
-}
+// Members returns every live member as this replica last saw them, oldest first.
+func (r *Registry) Members() []Seat { return oldestFirst(r.mirror.seatsWhere(Seat.Live)) }

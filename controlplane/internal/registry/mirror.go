@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -26,7 +27,9 @@ type mirror struct {
 	networks map[NetworkID]seating
 	stamps   map[NetworkID]int64
 	relays   map[RelayID]*relayState
+	bans     bans
 	feeds    map[*Feed]struct{}
+	watches  map[*Watch]struct{}
 }
 
 // relayState exists while etcd has any trace of a relay.
@@ -37,7 +40,7 @@ type relayState struct {
 }
 
 func newMirror(log *slog.Logger) *mirror {
-	return &mirror{log: log, advanced: make(chan struct{}), feeds: map[*Feed]struct{}{}}
+	return &mirror{log: log, advanced: make(chan struct{}), feeds: map[*Feed]struct{}{}, watches: map[*Watch]struct{}{}}
 }
 
 // load replaces all that the mirror holds.
@@ -51,6 +54,10 @@ func (m *mirror) load(ctx context.Context, etcd *clientv3.Client) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.networks, m.stamps, m.relays = map[NetworkID]seating{}, map[NetworkID]int64{}, map[RelayID]*relayState{}
+	m.bans = bans{}
+	for w := range m.watches {
+		w.loseLocked()
+	}
 	for _, kv := range resp.Kvs {
 		m.applyLocked(kv)
 	}
@@ -117,6 +124,8 @@ func (m *mirror) applyLocked(kv *mvccpb.KeyValue) {
 		}
 	case strings.HasPrefix(key, leasePrefix):
 		err = m.applyRelayLocked(key[len(leasePrefix):], func(s *relayState) { s.leased = !deleted(kv) })
+	case strings.HasPrefix(key, banPrefix):
+		err = m.applyBanLocked(kv)
 	case key == keyringKey:
 		err = m.applyKeyringLocked(kv)
 	}
@@ -159,6 +168,10 @@ func (m *mirror) applySeatLocked(kv *mvccpb.KeyValue) error {
 		for f := range m.feeds {
 			f.changedLocked(s.NetworkID)
 		}
+		for w := range m.watches {
+			w.addLocked(Change{Member: old})
+			w.addLocked(Change{Member: s, Joined: true})
+		}
 	}
 	return nil
 }
@@ -170,6 +183,18 @@ func (m *mirror) applyStampLocked(name string, kv *mvccpb.KeyValue) error {
 	}
 	if m.stamps[id] = kv.ModRevision; deleted(kv) {
 		delete(m.stamps, id)
+	}
+	return nil
+}
+
+func (m *mirror) applyBanLocked(kv *mvccpb.KeyValue) error {
+	b := ban{revision: kv.ModRevision}
+	target, err := parseBanTarget(string(kv.Key))
+	if err = cmp.Or(err, parseValue(kv, &b)); err != nil {
+		return err
+	}
+	if m.bans[target] = b; deleted(kv) {
+		delete(m.bans, target)
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ type seating map[wire.Addr]Seat
 type Claim struct {
 	// Seat is the member to be. Its Address is the one asked for, or zero.
 	Seat
+	// Fixed is for a ticket that names the address. It gets that one or none, whoever it is held for.
+	Fixed bool
 	// ReclaimOnly is for an expired ticket, which gets the address that waits for it or none.
 	ReclaimOnly bool
 }
@@ -34,7 +36,7 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 			if c.TicketID != "" && s.TicketID == c.TicketID {
 				withTicket++
 			}
-		case r.usable(s.Address) && !r.lapsed(s, now):
+		case r.Usable(s.Address) && !r.lapsed(s, now):
 			if c.owns(s) && s.Since.After(own.Since) {
 				own = s
 			}
@@ -53,16 +55,19 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 	case members >= r.MaxMembers:
 		return 0, wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("the network is full, with %d members", members)}
 	}
+	if c.Fixed {
+		return c.Address, r.fixedRefusal(c.Address, seats)
+	}
 
 	free := func(a wire.Addr) bool {
 		s, taken := seats[a]
-		return r.usable(a) && (!taken || r.lapsed(s, now))
+		return r.Usable(a) && (!taken || r.lapsed(s, now))
 	}
 	if free(c.Address) {
 		if !c.ReclaimOnly {
 			return c.Address, nil
 		}
-	} else if s := seats[c.Address]; r.usable(c.Address) && !s.Live() && c.owns(s) {
+	} else if s := seats[c.Address]; r.Usable(c.Address) && !s.Live() && c.owns(s) {
 		return c.Address, nil
 	}
 	if own.Address != 0 {
@@ -79,13 +84,23 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 	return 0, wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("every address of %v is in use", r.Subnet)}
 }
 
+func (r Rules) fixedRefusal(a wire.Addr, seats seating) error {
+	switch {
+	case !r.Usable(a):
+		return wire.Reject{Code: wire.RejectUnauthorized, Message: fmt.Sprintf("the ticket's address %v is not a host's in %v", a, r.Subnet)}
+	case seats[a].Live():
+		return wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("somebody is playing at the ticket's address %v", a)}
+	}
+	return nil
+}
+
 // lapsed reports whether s is a held seat that has waited long enough.
 func (r Rules) lapsed(s Seat, now time.Time) bool {
 	return !s.Live() && now.Sub(s.Since) >= r.Hold
 }
 
-// usable leaves out, whatever the netmask, the addresses that end in .0 or .255: old games take them for special.
-func (r Rules) usable(a wire.Addr) bool {
+// Usable leaves out, whatever the netmask, the addresses that end in .0 or .255: old games take them for special.
+func (r Rules) Usable(a wire.Addr) bool {
 	network, broadcast := r.bounds()
 	return network < a && a < broadcast && byte(a) != 0 && byte(a) != 255
 }

@@ -19,12 +19,12 @@ func TestPlacement(t *testing.T) {
 		return Seat{Address: net + host, Owner: owner, TicketID: ticket, Since: now.Add(-minutes * time.Minute)}
 	}
 	for name, c := range map[string]struct {
-		subnet  string
-		seats   []Seat
-		ask     wire.Addr
-		expired bool
-		want    wire.Addr
-		refusal wire.RejectCode
+		subnet         string
+		seats          []Seat
+		ask            wire.Addr
+		fixed, expired bool
+		want           wire.Addr
+		refusal        wire.RejectCode
 	}{
 		"the lowest free address":              {seats: []Seat{live(1, "b", ""), held(2, "c", "", 1)}, want: 3},
 		"a free address that is asked for":     {seats: []Seat{held(2, "me", "", 1)}, ask: 9, want: 9},
@@ -39,6 +39,8 @@ func TestPlacement(t *testing.T) {
 		"nothing in a used-up subnet":          {subnet: "10.13.37.0/30", seats: []Seat{live(1, "b", ""), live(2, "c", "")}, refusal: 3},
 		"nothing in a full network":            {seats: []Seat{live(1, "b", ""), live(2, "c", ""), live(3, "d", ""), held(4, "me", "", 1)}, refusal: 3},
 		"nothing past a ticket's limit":        {seats: []Seat{live(1, "me", "t"), live(2, "me", "t")}, refusal: 2},
+		"fixed: although it waits for another": {seats: []Seat{held(9, "b", "", 1), held(8, "me", "t", 1)}, ask: 9, fixed: true, want: 9},
+		"fixed: not while another has it":      {seats: []Seat{live(9, "b", "")}, ask: 9, fixed: true, refusal: 3},
 		"expired: only the held address":       {seats: []Seat{held(9, "me", "t", 1)}, ask: 5, expired: true, want: 9},
 		"expired: not a lapsed one":            {seats: []Seat{held(9, "me", "t", 10)}, ask: 9, expired: true, refusal: 2},
 		"expired: not a newer ticket's":        {seats: []Seat{held(9, "me", "newer", 1)}, ask: 9, expired: true, refusal: 2},
@@ -52,7 +54,7 @@ func TestPlacement(t *testing.T) {
 			for _, s := range c.seats {
 				seats[s.Address] = s
 			}
-			got, err := rules.place(Claim{Seat{Address: net + c.ask, Owner: "me", TicketID: "t"}, c.expired}, seats, now)
+			got, err := rules.place(Claim{Seat{Address: net + c.ask, Owner: "me", TicketID: "t"}, c.fixed, c.expired}, seats, now)
 			reject, _ := errors.AsType[wire.Reject](err)
 			if reject.Code != c.refusal || err == nil && got != net+c.want {
 				t.Fatalf("got %v, %v", got, err)

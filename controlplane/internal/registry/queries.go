@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 )
 
 // await waits until holdsLocked is true of the mirror.
@@ -30,8 +31,11 @@ func (m *mirror) awaitRevision(ctx context.Context, revision int64) error {
 	return m.await(ctx, func() bool { return m.revision >= revision })
 }
 
-func (m *mirror) awaitChange(ctx context.Context, s stamp) error {
-	return m.await(ctx, func() bool { return m.stamps[s.network] != s.revision })
+// awaitChange waits until any of the stamps is out of date.
+func (m *mirror) awaitChange(ctx context.Context, stamps ...stamp) error {
+	return m.await(ctx, func() bool {
+		return slices.ContainsFunc(stamps, func(s stamp) bool { return m.stamps[s.network] != s.revision })
+	})
 }
 
 // network returns a copy of a network's seats.
@@ -47,7 +51,7 @@ func (m *mirror) emptyNetworks() (found []stamp) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, revision := range m.stamps {
-		if m.networks[id] == nil {
+		if m.networks[id] == nil && id != allBans {
 			found = append(found, stamp{id, revision})
 		}
 	}
@@ -77,7 +81,10 @@ func (m *mirror) currentKeyring() keyring {
 func (m *mirror) seatsWhere(match func(Seat) bool) []Seat {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var found []Seat
+	return m.seatsWhereLocked(match)
+}
+
+func (m *mirror) seatsWhereLocked(match func(Seat) bool) (found []Seat) {
 	for _, seats := range m.networks {
 		for _, s := range seats {
 			if match(s) {
@@ -123,4 +130,17 @@ func (m *mirror) recordedRelays() (found []RelayStatus) {
 		}
 	}
 	return found
+}
+
+// Census counts the members, and the networks that have any.
+func (r *Registry) Census() (members, networks int) {
+	r.mirror.mu.Lock()
+	defer r.mirror.mu.Unlock()
+	inUse := map[NetworkID]bool{}
+	for _, relay := range r.mirror.relays {
+		for network, count := range relay.members {
+			members, inUse[network] = members+count, true
+		}
+	}
+	return members, len(inUse)
 }

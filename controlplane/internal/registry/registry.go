@@ -10,9 +10,13 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -34,10 +38,11 @@ type Rules struct {
 
 // Registry is one replica's handle on the cluster's state.
 type Registry struct {
-	etcd   *clientv3.Client
-	rules  Rules
-	log    *slog.Logger
-	mirror *mirror
+	etcd    *clientv3.Client
+	rules   Rules
+	log     *slog.Logger
+	mirror  *mirror
+	failing atomic.Bool // etcd did not answer the last sweep
 
 	joining [256]turn // by the first byte of a network's id
 }
@@ -68,6 +73,9 @@ func (r *Registry) Run(ctx context.Context) error {
 	return g.Wait()
 }
 
+// Healthy reports whether etcd answers.
+func (r *Registry) Healthy() bool { return !r.failing.Load() }
+
 func (r *Registry) initialize(ctx context.Context) error {
 	resp, err := r.etcd.Txn(ctx).
 		If(absent(schemaKey)).
@@ -84,27 +92,50 @@ func (r *Registry) initialize(ctx context.Context) error {
 	return nil
 }
 
-// commit runs one transaction, and gives up on it after etcdTimeout.
+// commit runs one transaction.
 func (r *Registry) commit(ctx context.Context, when []clientv3.Cmp, then ...clientv3.Op) (*clientv3.TxnResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	return r.etcd.Txn(ctx).If(when...).Then(then...).Commit()
+	return call(ctx, "Txn", func(ctx context.Context) (*clientv3.TxnResponse, error) {
+		return r.etcd.Txn(ctx).If(when...).Then(then...).Commit()
+	})
 }
 
-// get is a linearizable read that gives up after etcdTimeout.
+// get is a linearizable read.
 func (r *Registry) get(ctx context.Context, key string, opts ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	return r.etcd.Get(ctx, key, opts...)
+	return call(ctx, "Get", func(ctx context.Context) (*clientv3.GetResponse, error) { return r.etcd.Get(ctx, key, opts...) })
 }
 
-func absent(key string) clientv3.Cmp {
-	return clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+// call gives up after etcdTimeout, and adds a span to the caller's trace if there is one.
+func call[T any](ctx context.Context, operation string, f func(context.Context) (T, error)) (T, error) {
+	ctx, span := trace.SpanFromContext(ctx).TracerProvider().Tracer("github.com/lanyard-relay/lanyard").Start(ctx, "etcd "+operation,
+		trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(attribute.String("db.system.name", "etcd"), attribute.String("db.operation.name", operation)))
+	defer span.End()
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	resp, err := f(ctx)
+	if err != nil {
+		span.SetStatus(codes.Error, err.Error())
+		err = fmt.Errorf("etcd: %w", err)
+	}
+	return resp, err
 }
+
+func unchanged(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
+}
+
+func absent(key string) clientv3.Cmp { return unchanged(key, 0) }
 
 // only makes one operation of a transaction depend on a condition of its own.
 func only(when clientv3.Cmp, op clientv3.Op) clientv3.Op {
 	return clientv3.OpTxn([]clientv3.Cmp{when}, []clientv3.Op{op}, nil)
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }
 
 // pause waits for d, and reports whether ctx is still live.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"strings"
@@ -89,7 +90,7 @@ func TestStoredDataOfVersion1Opens(t *testing.T) {
 	r := open(t, etcd, testRules)
 	got := r.Members()[0]
 	want := Seat{
-		NetworkIDOf("lan"), 0x0A0D2505, got.Revision, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), 0xAB, 3,
+		NetworkIDOf("lan"), 0x0A0D2505, got.Revision, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", time.Time{}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), 0xAB, 3,
 	}
 	relay, _ := r.Relay(0xAB)
 	if keyID, _ := r.SigningKey(); got != want || keyID != "K1" || len(r.TokenKey()) != 32 || relay.ServiceAddress != "10.0.0.1:4000" {
@@ -176,5 +177,33 @@ func TestAFeedCatchesUpAfterACompaction(t *testing.T) {
 	rosters, err := feed.Next(ctx)
 	if err != nil || len(rosters) != 1 || len(rosters[0].Members) != 2 || rosters[0].Revision != last.Revision {
 		t.Fatalf("%+v, %v", rosters, err)
+	}
+}
+
+func TestARevocationThatAReplicaLeftHalfDoneIsFinished(t *testing.T) {
+	etcd := startEtcd(t)
+	r := run(t, open(t, etcd, testRules))
+	_, err := r.Join(t.Context(), Claim{Seat: Seat{Network: "lan", Relay: 1, Subject: "s", TicketID: "t"}}, nil)
+	must(t, err)
+	eventually(t, "the member is seen", func() bool { return len(r.Members()) == 1 })
+	_, err = etcd.Put(t.Context(), "/lanyard/bans/subject/cw", `{"at":"2026-01-01T00:00:00Z"}`) // as version 1 stores it
+	must(t, err)
+	eventually(t, "the member is dropped", func() bool { return len(r.Members()) == 0 })
+}
+
+func TestADisconnectedPlayerMayReturnAfterAWhile(t *testing.T) {
+	r := run(t, open(t, startEtcd(t), testRules))
+	first := join(t, r, 1, "me", 0)
+	eventually(t, "the member is seen", func() bool { return len(r.Members()) == 1 })
+	must(t, r.Disconnect(t.Context(), first.Revision, 3*time.Second))
+	if _, err := r.Join(t.Context(), Claim{Seat: first}, nil); !errors.As(err, new(wire.Reject)) {
+		t.Fatalf("at once: %v", err)
+	}
+	eventually(t, "the ban is deleted", func() bool {
+		resp, err := r.get(t.Context(), banPrefix, clientv3.WithPrefix())
+		return err == nil && resp.Count == 0
+	})
+	if again := join(t, r, 1, "me", 0); again.Address != first.Address {
+		t.Fatalf("came back at %v", again.Address)
 	}
 }

@@ -22,13 +22,15 @@ import (
 const (
 	schemaVersion = "1"
 
-	root        = "/lanyard/"
-	schemaKey   = root + "schema"  // schemaVersion
-	keyringKey  = root + "keyring" // keyring
-	seatPrefix  = root + "seats/"  // + network id + "/" + address: Seat
-	stampPrefix = root + "stamps/" // + network id: empty, and written at every join and leave
-	relayPrefix = root + "relays/" // + relay id: Relay
-	leasePrefix = root + "leases/" // + relay id: empty, and gone with its lease
+	root         = "/lanyard/"
+	schemaKey    = root + "schema"   // schemaVersion
+	keyringKey   = root + "keyring"  // keyring
+	seatPrefix   = root + "seats/"   // + network id + "/" + address: Seat
+	stampPrefix  = root + "stamps/"  // + network id: empty, and written at every join and leave
+	banPrefix    = root + "bans/"    // + kind + "/" + name in base64: ban
+	apiKeyPrefix = root + "apikeys/" // + id: APIKey
+	relayPrefix  = root + "relays/"  // + relay id: Relay
+	leasePrefix  = root + "leases/"  // + relay id: empty, and gone with its lease
 )
 
 // NetworkID stands for a network's name wherever users' text must not appear.
@@ -36,9 +38,11 @@ type NetworkID [16]byte
 
 // NetworkIDOf gives names that differ only in letter case the same id.
 func NetworkIDOf(name string) NetworkID {
-	sum := sha256.Sum256([]byte(strings.ToUpper(name)))
+	sum := sha256.Sum256([]byte(foldName(name)))
 	return NetworkID(sum[:])
 }
+
+func foldName(name string) string { return strings.ToUpper(name) }
 
 func (id NetworkID) String() string { return hex.EncodeToString(id[:]) }
 
@@ -89,6 +93,7 @@ type Seat struct {
 	Name     string    `json:"name,omitempty"`
 	Subject  string    `json:"subject,omitempty"`
 	TicketID string    `json:"ticketId,omitempty"`
+	IssuedAt time.Time `json:"issuedAt,omitzero"` // of the ticket
 	// Since is when the member joined, or when it left.
 	Since time.Time `json:"since"`
 	// Relay and Connection are zero in a held seat.
@@ -102,9 +107,7 @@ func (s Seat) Live() bool { return s.Relay != 0 }
 func (s Seat) key() string { return seatPrefix + s.NetworkID.String() + "/" + s.Address.String() }
 
 // unchanged holds while nobody has written to the seat since it was read.
-func (s Seat) unchanged() clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(s.key()), "=", s.Revision)
-}
+func (s Seat) unchanged() clientv3.Cmp { return unchanged(s.key(), s.Revision) }
 
 // stamp is the revision of a network's last join or leave, or zero if etcd has no trace of the network.
 // Comparing it costs the same however many seats there are.
@@ -115,9 +118,7 @@ type stamp struct {
 
 func (s stamp) key() string { return stampPrefix + s.network.String() }
 
-func (s stamp) unchanged() clientv3.Cmp {
-	return clientv3.Compare(clientv3.ModRevision(s.key()), "=", s.revision)
-}
+func (s stamp) unchanged() clientv3.Cmp { return unchanged(s.key(), s.revision) }
 
 func (s stamp) renew() clientv3.Op { return clientv3.OpPut(s.key(), "") }
 

@@ -12,7 +12,7 @@ import (
 // sweepEvery is the step in which an absent relay's grace is counted.
 const sweepEvery = time.Second
 
-// sweep releases the members of absent relays and deletes lapsed holds. Every replica does so.
+// sweep releases the members of absent relays and deletes lapsed holds and bans. Every replica does so.
 //
 // Grace is counted in rounds in which etcd answered, not by the clock, and starts again after one in
 // which it did not: a relay cannot be blamed for being absent while nobody could have registered it.
@@ -29,8 +29,12 @@ func (r *Registry) sweep(ctx context.Context) error {
 			absence, err = r.sweepRelays(ctx, absence)
 		}
 		if err == nil {
-			err = r.sweepHolds(ctx)
+			err = r.dropRevoked(ctx) // in case the replica that revoked them stopped half-way
 		}
+		if err == nil {
+			err = r.sweepSpent(ctx)
+		}
+		r.failing.Store(err != nil)
 		if err != nil && ctx.Err() == nil {
 			r.log.Warn("etcd is not answering; nobody can join, and those who have keep playing", "error", err)
 			clear(absence)
@@ -53,10 +57,10 @@ func (r *Registry) sweepRelays(ctx context.Context, before map[RelayID]time.Dura
 	return absence, nil
 }
 
-// sweepHolds leaves the stamps of networks in use alone: a join takes a lapsed hold for free anyway.
-func (r *Registry) sweepHolds(ctx context.Context) error {
-	var deletions []clientv3.Op
+// sweepSpent leaves the stamps of networks in use alone: a join takes a lapsed hold for free anyway.
+func (r *Registry) sweepSpent(ctx context.Context) error {
 	now := time.Now()
+	deletions := r.mirror.spentBans(now)
 	for _, s := range r.mirror.seatsWhere(func(s Seat) bool { return r.rules.lapsed(s, now) }) {
 		deletions = append(deletions, only(s.unchanged(), clientv3.OpDelete(s.key())))
 	}

@@ -19,8 +19,12 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
 
-// retryPause is the wait between attempts to attach or to leave.
-const retryPause = 250 * time.Millisecond
+const (
+	// retryPause is the wait between attempts to attach or to leave.
+	retryPause = 100 * time.Millisecond
+	// joinWaits is how many of those a join waits for an attachment.
+	joinWaits = 10
+)
 
 // errNewCluster ends a relay, whose members' ids and tokens would clash with those of the new cluster.
 var errNewCluster = errors.New("the control plane has another token key than before, so its etcd was wiped; start the relay again")
@@ -66,10 +70,12 @@ func (l *Link) Run(ctx context.Context, onRoster func(*clusterv1.Roster)) error 
 			if conn, canMove := l.conn.(interface{ Move() }); canMove && status.Code(err) == codes.Aborted {
 				conn.Move()
 			}
+			if ctx.Err() == nil {
+				l.setError(err)
+			}
 			if !pause(ctx) {
 				return nil
 			}
-			l.setError(err)
 		}
 	})
 	return g.Wait()
@@ -85,6 +91,13 @@ func (l *Link) setError(err error) {
 		l.log.Info("attached to the control plane again")
 	}
 	l.lastErr = err
+}
+
+// Attached reports whether some replica is sending the relay its rosters.
+func (l *Link) Attached() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tokenKey != nil && l.lastErr == nil
 }
 
 // TokenKey waits for the first attachment. If ctx ends first, the error is that of the last attempt.
@@ -119,7 +132,9 @@ func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) err
 	}
 	l.setError(nil)
 	if l.tokenKey == nil {
+		l.mu.Lock()
 		l.tokenKey = first.GetTokenKey()
+		l.mu.Unlock()
 		close(l.attached)
 	} else if !bytes.Equal(l.tokenKey, first.GetTokenKey()) {
 		return errNewCluster
@@ -185,8 +200,14 @@ func (l *Link) Follow(network lan.NetworkID, on bool) {
 	}
 }
 
-// Join asks for a decision on a Hello. It fails at once while no replica can be reached.
+// Join asks for a decision on a Hello. While the relay is between replicas it waits a moment,
+// which is less than the client would wait before it tried again.
 func (l *Link) Join(ctx context.Context, req *clusterv1.JoinRequest) (*clusterv1.JoinResponse, error) {
+	for range joinWaits {
+		if l.Attached() || !pause(ctx) {
+			break
+		}
+	}
 	return l.client.Join(ctx, req)
 }
 

@@ -15,6 +15,7 @@ import (
 func (m *Member) Send(d wire.Datagram) {
 	m.network.mu.Lock()
 	defer m.network.mu.Unlock()
+	m.network.sw.Traffic.TCP.In.add(d)
 	if !m.admitLocked(d, time.Now()) {
 		return
 	}
@@ -24,22 +25,37 @@ func (m *Member) Send(d wire.Datagram) {
 	m.sendLocked(d)
 }
 
+// Reception is what became of a UDP packet.
+type Reception uint8
+
+// The receptions.
+const (
+	Unknown  Reception = iota // the switch knows no such member, and did nothing
+	Welcome                   // the client may rely on this relay for its UDP
+	Leftover                  // it was taken, but the relay is draining and the client should move
+)
+
 // FromUDP takes a packet whose token is good. d is nil unless it is a datagram.
-// It reports false, having done nothing, if it knows no such member.
-func (s *Switch) FromUDP(route Route, d *wire.Datagram) bool {
+func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
 	m := s.lockMember(route.ClientID)
 	if m == nil {
-		return false
+		return Unknown
 	}
 	defer m.network.mu.Unlock()
 	now := time.Now()
 	m.route = route
+	if d != nil {
+		s.Traffic.UDP.In.add(*d)
+	}
 	admitted := d != nil && m.admitLocked(*d, now)
 	m.sawUDPLocked(admitted, now)
 	if admitted {
 		m.sendLocked(*d)
 	}
-	return true
+	if m.Home != s.cfg.Self && s.draining.Load() {
+		return Leftover
+	}
+	return Welcome
 }
 
 func (m *Member) broadcastsLocked(d wire.Datagram) bool {
@@ -49,6 +65,10 @@ func (m *Member) broadcastsLocked(d wire.Datagram) bool {
 // sendLocked takes a datagram as its sender wrote it.
 func (m *Member) sendLocked(d wire.Datagram) {
 	n, broadcast := m.network, m.broadcastsLocked(d)
+	if d.Peer == m.Address {
+		return // a datagram to oneself is how clients choose their path, and is neither traffic nor a loss
+	}
+	m.traffic.In.add(d)
 	to := d.Peer
 	d.Peer, d.PeerPort, d.LocalPort = m.Address, d.LocalPort, d.PeerPort // as its readers see it
 	switch reader := n.byAddress[to]; {
@@ -62,7 +82,7 @@ func (m *Member) sendLocked(d wire.Datagram) {
 		}
 	case reader == nil:
 		n.sw.cfg.Drops.Add(drop.NoSuchMember, 1)
-	case reader != m: // a datagram to oneself is how clients choose their path, and is no loss
+	default:
 		n.deliverLocked(reader, d)
 	}
 	n.sendAwayLocked(m.Peer, d)
@@ -75,6 +95,7 @@ func (s *Switch) FromMesh(from mesh.RelayID, body []byte) {
 		s.cfg.Drops.Add(drop.Malformed, 1)
 		return
 	}
+	s.Traffic.Mesh.In.add(r.datagram)
 	n := s.lockNetwork(r.network)
 	defer n.mu.Unlock()
 	// A sender that has merely left is let through: these may be its last words.
@@ -103,8 +124,12 @@ func (n *network) deliverLocked(reader *Member, d wire.Datagram) {
 	case reader.detached:
 		cfg.Drops.Add(drop.NoSuchMember, 1)
 	case reader.path.udpRelay == cfg.Self && reader.route.Remote.IsValid():
+		n.sw.Traffic.UDP.Out.add(d)
+		reader.traffic.Out.add(d)
 		cfg.SendUDP(reader.route, d)
 	case reader.client != nil:
+		n.sw.Traffic.TCP.Out.add(d)
+		reader.traffic.Out.add(d)
 		reader.client.Deliver(d)
 	case !reader.early.add(d):
 		cfg.Drops.Add(drop.ReaderBacklog, 1)
@@ -121,6 +146,7 @@ func (n *network) sendAwayLocked(sender Peer, d wire.Datagram) {
 			count++
 		}
 		n.record = appendRecordHead(n.record[:0], n.id, sender, d, rest[:count])
+		n.sw.Traffic.Mesh.Out.add(d)
 		n.sw.cfg.SendMesh(relay, mesh.Datagram, n.record, d.Payload)
 		rest = rest[count:]
 	}

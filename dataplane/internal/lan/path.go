@@ -46,32 +46,46 @@ func (p path) movedBy(relay mesh.RelayID, datagram bool) bool {
 
 // sawUDPLocked tells the member's home of a packet, as often as the home needs to know.
 func (m *Member) sawUDPLocked(datagram bool, now time.Time) {
-	cfg := &m.network.sw.cfg
-	if m.Home == cfg.Self {
-		m.sightedLocked(cfg.Self, datagram)
+	sw := m.network.sw
+	if m.Home == sw.cfg.Self {
+		m.sightedLocked(m.Home, datagram, false)
 		return
 	}
-	claim, wait := m.path.movedBy(cfg.Self, datagram), cfg.SightingEvery
-	if claim {
+	m.visitedAt = now
+	wait := sw.cfg.SightingEvery
+	if m.claimsLocked(datagram) {
 		if wait = claimAgain; !m.reported.claimed || m.reported.of != m.path.sequence {
 			wait = 0
 		}
 	}
 	if now.Sub(m.reported.at) >= wait {
-		m.reported = sighting{at: now, claimed: claim, of: m.path.sequence}
-		m.network.sw.signal(m.Home, &clusterv1.Signal{Message: &clusterv1.Signal_Sighting{
-			Sighting: &clusterv1.Sighting{Member: m.ID, Datagram: datagram, Sequence: m.path.sequence},
-		}})
+		m.reportLocked(datagram, now)
 	}
 }
 
+// claimsLocked reports whether a packet should move the member's path to this relay.
+func (m *Member) claimsLocked(datagram bool) bool {
+	sw := m.network.sw
+	return m.path.movedBy(sw.cfg.Self, datagram) && !sw.draining.Load()
+}
+
+func (m *Member) reportLocked(datagram bool, now time.Time) {
+	sw := m.network.sw
+	m.reported = sighting{at: now, claimed: m.claimsLocked(datagram), of: m.path.sequence}
+	sw.signal(m.Home, &clusterv1.Signal{Message: &clusterv1.Signal_Sighting{
+		Sighting: &clusterv1.Sighting{Member: m.ID, Datagram: datagram, Sequence: m.path.sequence, Draining: sw.draining.Load()},
+	}})
+}
+
 // sightedLocked is the home's part, when any relay has had the member's UDP.
-func (m *Member) sightedLocked(at mesh.RelayID, datagram bool) {
+func (m *Member) sightedLocked(at mesh.RelayID, datagram, draining bool) {
 	if m.client == nil {
 		return
 	}
 	m.client.Heard()
-	if m.path.movedBy(at, datagram) {
+	if draining && m.path.udpRelay == at {
+		m.movePathLocked(overTCP)
+	} else if !draining && m.path.movedBy(at, datagram) {
 		m.movePathLocked(at)
 	}
 }

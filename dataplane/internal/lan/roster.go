@@ -24,7 +24,7 @@ func (s *Switch) Attach(admission *clusterv1.Admission, client Client) (m *Membe
 			}
 		}
 		for _, d := range m.early.take() {
-			client.Deliver(d)
+			n.deliverLocked(m, d)
 		}
 	})
 	return m

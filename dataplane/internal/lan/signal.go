@@ -75,7 +75,7 @@ func (s *Switch) onSighting(from mesh.RelayID, sighting *clusterv1.Sighting) {
 	if sighting.Sequence < m.path.sequence {
 		m.announceLocked(from)
 	}
-	m.sightedLocked(from, sighting.Datagram)
+	m.sightedLocked(from, sighting.Datagram, sighting.Draining)
 }
 
 func (s *Switch) onPath(p *clusterv1.Path) {

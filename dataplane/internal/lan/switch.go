@@ -13,6 +13,7 @@ import (
 	"context"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
@@ -71,7 +72,9 @@ type Config struct {
 
 // Switch is the networks that one relay serves.
 type Switch struct {
-	cfg Config
+	cfg      Config
+	Traffic  Traffic
+	draining atomic.Bool
 
 	mu       sync.RWMutex
 	networks map[NetworkID]*network
@@ -100,6 +103,7 @@ type Member struct {
 	entry   *clusterv1.Member // nil while the member is known only from packets
 	path    path
 	limiter *limiter
+	traffic Flow
 
 	// At the member's home.
 	client   Client
@@ -107,8 +111,9 @@ type Member struct {
 	early    earlyDatagrams
 
 	// At a relay that has had the member's UDP.
-	route    Route
-	reported sighting
+	route     Route
+	reported  sighting
+	visitedAt time.Time
 }
 
 // New returns a switch with no networks.

@@ -125,9 +125,9 @@ func (b *bench) settle() (hops int) {
 // udp sends a datagram to itself, as a client does to move to UDP.
 func (b *bench) udp(p *player, at mesh.RelayID) {
 	route := Route{ClientID: uint32(p.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1")}
-	if !b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) {
+	if b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) == Unknown {
 		b.switches[at].Locate(route.ClientID)
-		if b.settle(); !b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) {
+		if b.settle(); b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) == Unknown {
 			b.t.Fatal("the member was not located")
 		}
 	}
@@ -206,6 +206,29 @@ func TestALostSightingIsRepeated(t *testing.T) {
 		b.settle()
 		sender.say(reader.Address, "a")
 		expect(t, reader.got, "a by udp 2")
+	})
+}
+
+func TestADrainingRelayHandsVisitorsBackAndKeepsItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, roomy)
+		sender, visitor, own := b.join(1, 1), b.join(1, 2), b.join(2, 3)
+		b.udp(visitor, 2)
+		b.udp(own, 2)
+		b.settle()
+		left := []int{b.switches[2].HandBack(time.Second)}
+		b.flight = nil
+		time.Sleep(time.Second)
+		left = append(left, b.switches[2].HandBack(time.Second))
+		b.settle()
+		b.udp(visitor, 2)
+		b.settle()
+		left = append(left, b.switches[2].HandBack(time.Second))
+		time.Sleep(time.Second)
+		expect(t, append(left, b.switches[2].HandBack(time.Second)), 1, 1, 1, 0)
+		sender.say(wire.Broadcast, "a")
+		b.settle()
+		expect(t, append(visitor.got, own.got...), "a by tcp", "a by udp 2")
 	})
 }
 

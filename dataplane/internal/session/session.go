@@ -29,6 +29,7 @@ var (
 	errSilent   = errors.New("the client was silent for too long")
 	errDeaf     = errors.New("the client does not read")
 	errReplaced = errors.New("the client did not answer a ping, and its player has connected again")
+	errDrained  = errors.New("the relay is draining")
 	errEvicted  = errors.New("the control plane has ended the membership")
 )
 
@@ -207,3 +208,19 @@ func (s *Session) PeerLeft(id uint64) {
 
 // Evict ends the session. It sends no Reject, so the client joins again.
 func (s *Session) Evict() { s.end(errEvicted) }
+
+// Dismiss ends the session so that the client joins another relay, unless that would cut a stream.
+// It reports whether it did.
+func (s *Session) Dismiss() bool {
+	if s.ctx.Err() != nil || !s.streams.Idle() {
+		return false
+	}
+	s.end(errDrained)
+	return true
+}
+
+// AddStats adds what only the member's home knows.
+func (s *Session) AddStats(stats *clusterv1.MemberStats) {
+	stats.RemoteAddress = s.conn.RemoteAddr().String()
+	stats.Sent.StreamBytes, stats.Received.StreamBytes = s.streams.Traffic.In.Load(), s.streams.Traffic.Out.Load()
+}

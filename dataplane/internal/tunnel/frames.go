@@ -14,7 +14,11 @@ func (tb *Table) Handle(message wire.Message) {
 	case wire.StreamAccept:
 		tb.change(m.StreamID, func(t *tunnel) { t.end.Accept() })
 	case wire.StreamData:
-		tb.change(m.StreamID, func(t *tunnel) { t.end.Write(m.Data) })
+		tb.change(m.StreamID, func(t *tunnel) {
+			t.end.Write(m.Data)
+			tb.Traffic.In.Add(uint64(len(m.Data)))
+			tb.hub.Traffic.In.Add(uint64(len(m.Data)))
+		})
 	case wire.StreamClose:
 		tb.change(m.StreamID, func(t *tunnel) {
 			t.end.Close()
@@ -98,6 +102,8 @@ func (tb *Table) appendFrameLocked(b []byte, t *tunnel) []byte {
 	case len(data) > 0:
 		b = wire.AppendFrame(b, wire.StreamData{StreamID: t.id, Data: data})
 		t.end.Consume(len(data))
+		tb.Traffic.Out.Add(uint64(len(data)))
+		tb.hub.Traffic.Out.Add(uint64(len(data)))
 	// After the client's own close, another would be the stream's last frame, and hide a reset behind it.
 	case t.end.Finished() && !t.toldClose && (!cut || !t.clientClosed):
 		b = wire.AppendFrame(b, wire.StreamClose{StreamID: t.id})

@@ -38,11 +38,19 @@ type Hub struct {
 	drops  *drop.Counters
 	send   func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)
 
+	Traffic    Traffic
+	count      atomic.Int64
 	bequeathed atomic.Int64 // buffered bytes whose writers have left
 
 	mu     sync.RWMutex
 	tables map[uint64]*Table // by member id
 }
+
+// Traffic counts the bytes that have come in from clients, and gone out to them.
+type Traffic struct{ In, Out atomic.Uint64 }
+
+// Count is the number of streams' ends here.
+func (h *Hub) Count() int { return int(h.count.Load()) }
 
 // NewHub returns a hub with no tables. send must not block, nor call the hub.
 func NewHub(limits Limits, drops *drop.Counters, send func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)) *Hub {

@@ -27,6 +27,8 @@ type Member interface {
 
 // Table is one client's streams. Its lock is taken after the switch's, and before the hub's.
 type Table struct {
+	Traffic Traffic
+
 	hub    *Hub
 	client Client
 	self   lan.Peer
@@ -126,6 +128,7 @@ func (tb *Table) fullLocked() bool {
 func (tb *Table) addLocked(env envelope, id uint32, now time.Time) *tunnel {
 	t := &tunnel{envelope: env, id: id, end: stream.NewEnd(tb.hub.limits.window(), now)}
 	tb.all[env], tb.byID[id] = t, t
+	tb.hub.count.Add(1)
 	return t
 }
 
@@ -177,6 +180,7 @@ func (tb *Table) removeLocked(t *tunnel) {
 		t.timer.Stop()
 	}
 	delete(tb.all, t.envelope)
+	tb.hub.count.Add(-1)
 	tb.retireLocked()
 }
 
@@ -187,6 +191,13 @@ func (tb *Table) retireLocked() {
 		defer tb.hub.mu.Unlock()
 		delete(tb.hub.tables, tb.self.ID)
 	}
+}
+
+// Idle reports whether the client has no streams.
+func (tb *Table) Idle() bool {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	return len(tb.byID) == 0
 }
 
 // PeerLeft shortens the patience with a member's streams. It does not end them: their last bytes may be under way.

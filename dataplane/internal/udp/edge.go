@@ -33,7 +33,7 @@ const (
 
 // Switch is where packets go.
 type Switch interface {
-	FromUDP(lan.Route, *wire.Datagram) (known bool)
+	FromUDP(lan.Route, *wire.Datagram) lan.Reception
 	Locate(clientID uint32)
 }
 
@@ -124,11 +124,11 @@ func (e *Edge) forwardLocked(p packet) bool {
 		}
 		datagram = &e.datagram
 	}
-	known := e.lan.FromUDP(p.route, datagram)
-	if known && p.kind == wire.TypeUDPHello && send(e.socket, p.route, wire.UDPHelloAck{}) != nil {
+	reception := e.lan.FromUDP(p.route, datagram)
+	if reception == lan.Welcome && p.kind == wire.TypeUDPHello && send(e.socket, p.route, wire.UDPHelloAck{}) != nil {
 		e.drops.Add(drop.SendFailed, 1)
 	}
-	return known
+	return reception != lan.Unknown
 }
 
 // Send delivers a datagram to a client.

@@ -19,11 +19,12 @@ type switchLog struct {
 
 func (s *switchLog) Locate(uint32) { s.asked++ }
 
-func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram) bool {
-	if s.lookups++; s.knows {
-		s.got = append(s.got, string(d.Payload))
+func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram) lan.Reception {
+	if s.lookups++; !s.knows {
+		return lan.Unknown
 	}
-	return s.knows
+	s.got = append(s.got, string(d.Payload))
+	return lan.Welcome
 }
 
 func newEdge(t *testing.T) (*Edge, *switchLog) {

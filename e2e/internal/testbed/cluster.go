@@ -96,12 +96,13 @@ func awaitRelays(t testing.TB, p *Process, count int) (relays []*Relay) {
 type Layout struct {
 	Controls, Relays         int
 	ControlFlags, RelayFlags []string
+	EtcdFlags, NATSFlags     []string
 }
 
 // StartCluster starts etcd, NATS, control-plane replicas and relays, each in its own process.
 func StartCluster(t testing.TB, layout Layout) *Cluster {
 	t.Helper()
-	c := &Cluster{layout: layout, Etcd: StartEtcd(t), NATS: StartNATS(t)}
+	c := &Cluster{layout: layout, Etcd: StartEtcd(t, layout.EtcdFlags...), NATS: StartNATS(t, layout.NATSFlags...)}
 	for range cmp.Or(layout.Controls, 1) {
 		c.AddControl(t)
 	}
@@ -116,7 +117,7 @@ func (c *Cluster) AddControl(t testing.TB, flags ...string) *Control {
 	t.Helper()
 	addr := freeAddr()
 	control := &Control{startService(t, addr, controlReady, "lanyard-control", slices.Concat([]string{
-		"LANYARD_ETCD=http://" + c.Etcd.Addr, "--insecure", "--listen", addr, "--admin-key", AdminKey,
+		"LANYARD_ETCD=" + c.Etcd.Addr, "--insecure", "--listen", addr, "--admin-key", AdminKey,
 	}, c.layout.ControlFlags, flags)...)}
 	c.Controls = append(c.Controls, control)
 	return control
@@ -127,7 +128,7 @@ func (c *Cluster) AddRelay(t testing.TB, flags ...string) *Relay {
 	t.Helper()
 	p := Start(t, "lanyard-relay", slices.Concat([]string{
 		"LANYARD_CONTROL=" + c.Controls[len(c.Relays)%len(c.Controls)].Addr, "LANYARD_NATS=nats://" + c.NATS.Addr,
-		"--insecure", "--bind", "127.0.0.1", "--port", "0",
+		"--insecure", "--bind", "127.0.0.1", "--port", "0", "--drain-timeout", "0",
 	}, c.layout.RelayFlags, flags)...)
 	c.Relays = append(c.Relays, awaitRelays(t, p, 1)...)
 	return c.Relays[len(c.Relays)-1]
@@ -136,10 +137,13 @@ func (c *Cluster) AddRelay(t testing.TB, flags ...string) *Relay {
 // StartEtcd starts a one-member etcd.
 func StartEtcd(t testing.TB, flags ...string) *Service {
 	t.Helper()
-	addr, peer := freeAddr(), "http://"+freeAddr()
+	addr, peer, scheme := freeAddr(), "http://"+freeAddr(), "http://"
+	if slices.Contains(flags, "--cert-file") {
+		scheme = "https://"
+	}
 	return startService(t, addr, "ready to serve client requests", "etcd", slices.Concat([]string{
 		"--data-dir", t.TempDir(), "--heartbeat-interval", "10", "--election-timeout", "100",
-		"--listen-client-urls", "http://" + addr, "--advertise-client-urls", "http://" + addr,
+		"--listen-client-urls", scheme + addr, "--advertise-client-urls", scheme + addr,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "default=" + peer,
 	}, flags)...)
 }

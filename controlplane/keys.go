@@ -1,0 +1,146 @@
+package controlplane
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/lanyard-relay/lanyard/api/lanyardv1"
+	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
+)
+
+const maxKeyName = 128
+
+type keyService struct {
+	lanyardv1.UnimplementedKeyServiceServer
+	*Server
+}
+
+//nolint:revive // the generated interface spells it so
+func (s keyService) CreateApiKey(ctx context.Context, req *lanyardv1.CreateApiKeyRequest) (*lanyardv1.CreateApiKeyResponse, error) {
+	admin := req.Scope == lanyardv1.Scope_SCOPE_ADMIN
+	switch _, known := lanyardv1.Scope_name[int32(req.Scope)]; {
+	case strings.TrimSpace(req.Name) == "":
+		return nil, invalid("name", "is required")
+	case len(req.Name) > maxKeyName:
+		return nil, tooLong("name", req.Name, maxKeyName)
+	case !known:
+		return nil, invalid("scope", "is %d, which is not a scope", req.Scope)
+	case admin && req.NetworkPrefix != "":
+		return nil, invalid("network_prefix", "is only for a launcher's key")
+	case len(req.NetworkPrefix) > s.cfg.maxNetworkName:
+		return nil, tooLong("network_prefix", req.NetworkPrefix, s.cfg.maxNetworkName)
+	}
+	record, key, err := s.registry.CreateAPIKey(ctx, registry.APIKey{Name: req.Name, Admin: admin, NetworkPrefix: req.NetworkPrefix})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	s.audit(ctx, "API key created", "id", record.ID, "name", record.Name, "admin", admin)
+	return &lanyardv1.CreateApiKeyResponse{Key: key, ApiKey: apiKeyMessage(record)}, nil
+}
+
+//nolint:revive // the generated interface spells it so
+func (s keyService) ListApiKeys(ctx context.Context, req *lanyardv1.ListApiKeysRequest) (*lanyardv1.ListApiKeysResponse, error) {
+	keys, err := s.registry.APIKeys(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	resp := new(lanyardv1.ListApiKeysResponse)
+	keys, resp.NextPageToken, err = page(req, "keys", keys, func(k registry.APIKey) string { return k.ID })
+	for _, k := range keys {
+		resp.ApiKeys = append(resp.ApiKeys, apiKeyMessage(k))
+	}
+	return resp, err
+}
+
+//nolint:revive // the generated interface spells it so
+func (s keyService) DeleteApiKey(ctx context.Context, req *lanyardv1.DeleteApiKeyRequest) (*lanyardv1.DeleteApiKeyResponse, error) {
+	if req.Id == "" {
+		return nil, invalid("id", "is required")
+	}
+	if err := s.registry.DeleteAPIKey(ctx, req.Id); err != nil {
+		return nil, changeError(err, "API key", req.Id)
+	}
+	s.audit(ctx, "API key deleted", "id", req.Id)
+	return new(lanyardv1.DeleteApiKeyResponse), nil
+}
+
+func apiKeyMessage(k registry.APIKey) *lanyardv1.ApiKey {
+	scope := lanyardv1.Scope_SCOPE_LAUNCHER
+	if k.Admin {
+		scope = lanyardv1.Scope_SCOPE_ADMIN
+	}
+	return &lanyardv1.ApiKey{Id: k.ID, Name: k.Name, Scope: scope, NetworkPrefix: k.NetworkPrefix, CreatedAt: timestamppb.New(k.Created)}
+}
+
+func (s keyService) ListSigningKeys(ctx context.Context, _ *lanyardv1.ListSigningKeysRequest) (*lanyardv1.ListSigningKeysResponse, error) {
+	keys, err := s.registry.SigningKeys(ctx)
+	resp := new(lanyardv1.ListSigningKeysResponse)
+	for i, k := range keys {
+		resp.SigningKeys = append(resp.SigningKeys, signingKeyMessage(k, i == len(keys)-1))
+	}
+	return resp, unavailable(err)
+}
+
+func (s keyService) RotateSigningKey(ctx context.Context, _ *lanyardv1.RotateSigningKeyRequest) (*lanyardv1.RotateSigningKeyResponse, error) {
+	key, err := s.registry.RotateSigningKey(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	s.audit(ctx, "signing key rotated", "id", key.ID)
+	return &lanyardv1.RotateSigningKeyResponse{SigningKey: signingKeyMessage(key, true)}, nil
+}
+
+func (s keyService) DeleteSigningKey(ctx context.Context, req *lanyardv1.DeleteSigningKeyRequest) (*lanyardv1.DeleteSigningKeyResponse, error) {
+	if req.Id == "" {
+		return nil, invalid("id", "is required")
+	}
+	if err := s.registry.DeleteSigningKey(ctx, req.Id); err != nil {
+		return nil, changeError(err, "signing key", req.Id)
+	}
+	s.audit(ctx, "signing key deleted", "id", req.Id)
+	return new(lanyardv1.DeleteSigningKeyResponse), nil
+}
+
+func signingKeyMessage(k registry.SigningKey, current bool) *lanyardv1.SigningKey {
+	return &lanyardv1.SigningKey{Id: k.ID, Current: current, CreatedAt: timestamppb.New(k.Created)}
+}
+
+// backup is the format of a backup. Every later release must read it.
+type backup struct {
+	Format string                `json:"format"`
+	Keys   []registry.SigningKey `json:"keys"`
+}
+
+const backupFormat = "lanyard-signing-keys-1"
+
+func (s keyService) BackUpSigningKeys(ctx context.Context, _ *lanyardv1.BackUpSigningKeysRequest) (*lanyardv1.BackUpSigningKeysResponse, error) {
+	keys, err := s.registry.SigningKeys(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	text, err := json.MarshalIndent(backup{Format: backupFormat, Keys: keys}, "", "  ")
+	s.audit(ctx, "signing keys backed up")
+	return &lanyardv1.BackUpSigningKeysResponse{Backup: string(text) + "\n"}, err
+}
+
+func (s keyService) RestoreSigningKeys(ctx context.Context, req *lanyardv1.RestoreSigningKeysRequest) (*lanyardv1.RestoreSigningKeysResponse, error) {
+	var b backup
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(req.Backup, "\uFEFF")), &b); err != nil {
+		return nil, invalid("backup", "is not a backup of signing keys: %v", err)
+	}
+	if b.Format != backupFormat || len(b.Keys) == 0 {
+		return nil, invalid("backup", "has the format %q and %d keys, and should have %q and at least one", b.Format, len(b.Keys), backupFormat)
+	}
+	added, err := s.registry.AddSigningKeys(ctx, b.Keys)
+	if errors.Is(err, registry.ErrBadKey) {
+		return nil, invalid("backup", "has an %v", err)
+	} else if err != nil {
+		return nil, unavailable(err)
+	}
+	s.audit(ctx, "signing keys restored", "added", added)
+	return &lanyardv1.RestoreSigningKeysResponse{Added: uint32(added)}, nil
+}

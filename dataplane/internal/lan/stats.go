@@ -1,0 +1,36 @@
+package lan
+
+import (
+	"sync/atomic"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+)
+
+// Tally counts datagrams and their payloads' bytes.
+type Tally struct{ Datagrams, Bytes atomic.Uint64 }
+
+func (t *Tally) add(d wire.Datagram) {
+	t.Datagrams.Add(1)
+	t.Bytes.Add(uint64(len(d.Payload)))
+}
+
+func (t *Tally) message() *clusterv1.Traffic {
+	return &clusterv1.Traffic{Datagrams: t.Datagrams.Load(), DatagramBytes: t.Bytes.Load()}
+}
+
+// Flow is what has come in and gone out by one way.
+type Flow struct{ In, Out Tally }
+
+// Traffic is all datagrams that a switch has seen. One record between relays counts once, whatever its readers.
+type Traffic struct{ TCP, UDP, Mesh Flow }
+
+// Stats returns what the switch knows of a member, or nil.
+func (s *Switch) Stats(id uint64) *clusterv1.MemberStats {
+	m := s.lockMember(uint32(id))
+	if m == nil {
+		return nil
+	}
+	defer m.network.mu.Unlock()
+	return &clusterv1.MemberStats{Id: m.ID, Sent: m.traffic.In.message(), Received: m.traffic.Out.message(), UdpRelay: uint64(m.path.udpRelay)}
+}
