@@ -2,45 +2,61 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 )
 
-func newTicketCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "ticket", Short: "Manage the tickets that admit players"}
-	cmd.AddCommand(newTicketIssueCommand(newAPI(cmd)))
-	return cmd
-}
-
-func newTicketIssueCommand(a *api) *cobra.Command {
-	cmd := &cobra.Command{Use: "issue --network NAME --player NAME", Short: "Print a new ticket", Args: cobra.NoArgs}
+func ticketIssue(a *api) *cobra.Command {
 	var req lanyardv1.IssueTicketRequest
 	var lifetime time.Duration
+	cmd := &cobra.Command{
+		Use: "issue --network NAME --player NAME", Short: "Print a new ticket", Args: cobra.NoArgs,
+		RunE: a.run(func(ctx context.Context, _ []string) error {
+			req.Lifetime = durationpb.New(lifetime)
+			resp, err := a.tickets.IssueTicket(ctx, &req)
+			if err != nil {
+				return err
+			}
+			return a.report(resp, "%s", resp.Ticket)
+		}),
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&req.Network, "network", "", "network that the ticket admits to")
 	flags.StringVar(&req.Player, "player", "", "name that other players see")
 	flags.StringVar(&req.Subject, "subject", "", "who the player is, such as an account id (default: the player's name)")
 	flags.Var(cli.Duration(&lifetime, 24*time.Hour, time.Second), "lifetime", "how long the ticket lasts")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		req.Lifetime = durationpb.New(lifetime)
-		return a.call(cmd.Context(), func(ctx context.Context, conn *grpc.ClientConn) error {
-			resp, err := lanyardv1.NewTicketServiceClient(conn).IssueTicket(ctx, &req)
-			if err != nil {
-				return err
-			}
-			if a.json {
-				return printJSON(resp)
-			}
-			_, err = fmt.Println(resp.Ticket)
+	// Not --address, which a player's LANYARD_ADDRESS would put into every ticket.
+	flags.StringVar(&req.Address, "fixed-address", "", "the only virtual `IP` that the bearer may have")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("network", a.complete(a.networkNames)))
+	return cmd
+}
+
+func ticketRevoke(a *api) *cobra.Command {
+	revoke := func(ctx context.Context, req *lanyardv1.RevokeTicketsRequest) error {
+		resp, err := a.tickets.RevokeTickets(ctx, req)
+		if err != nil {
 			return err
-		})
+		}
+		return a.report(resp, "Revoked, and disconnected %s.", count(resp.Disconnected, "member"))
 	}
+	cmd := &cobra.Command{Use: "revoke", Short: "Void tickets, and drop those who are playing on them"}
+	cmd.AddCommand(&cobra.Command{
+		Use: "id ID", Short: "Void one ticket", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeMembers((*lanyardv1.Member).GetTicketId),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			return revoke(ctx, &lanyardv1.RevokeTicketsRequest{Id: args[0]})
+		}),
+	}, &cobra.Command{
+		Use: "subject SUBJECT", Short: "Void all tickets that a subject has been given so far", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeMembers((*lanyardv1.Member).GetSubject),
+		RunE: a.run(func(ctx context.Context, args []string) error {
+			return revoke(ctx, &lanyardv1.RevokeTicketsRequest{Subject: args[0]})
+		}),
+	})
 	return cmd
 }
