@@ -21,7 +21,9 @@ func TestFixedAddresses(t *testing.T) {
 }
 
 func aFixedAddressOverridesTheHelloAndAnotherHold(t *testing.T, l *lan) {
-	witness, before := l.join("Witness"), l.joinWith(l.ticket("Host"), 0)
+	plain := l.ticket("Host")
+	same(t, jwtPart(t, plain, 1)["address"], nil)
+	witness, before := l.join("Witness"), l.joinWith(plain, 0)
 	awaitPeer(witness, before)
 	depart(t, before, witness)
 	host := l.joinWith(l.ticket("Host", "address", fixed), before.Address)

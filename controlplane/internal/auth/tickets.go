@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -36,9 +35,9 @@ type Tickets struct {
 
 type claims struct {
 	jwt.Claims
-	Network string     `json:"network"`
-	Player  string     `json:"player"`
-	Address netip.Addr `json:"address,omitzero"`
+	Network string `json:"network"`
+	Player  string `json:"player"`
+	Address string `json:"address,omitempty"`
 	// IssuedMicro tells a ticket from one that was revoked within the same second.
 	IssuedMicro int64 `json:"iat_us"`
 }
@@ -62,7 +61,7 @@ func (t Tickets) Issue(g Grant, expiry time.Time) (ticket, id string, err error)
 		Network: g.Network, Player: g.Player, IssuedMicro: now.UnixMicro(),
 	}
 	if g.Address != 0 {
-		c.Address = g.Address.IP()
+		c.Address = g.Address.String()
 	}
 	ticket, err = jwt.Signed(signer).Claims(c).Serialize()
 	return ticket, c.ID, err
@@ -99,8 +98,9 @@ func (t Tickets) Authenticate(ctx context.Context, hello wire.Hello) (Grant, err
 	if key == nil || token.Claims(key, &c) != nil {
 		return Grant{}, unauthorized("the ticket was altered, or was not signed by this server")
 	}
+	address, _ := fixedAddress(c.Address) // Issue wrote it
 	return Grant{
-		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID, Address: wire.AddrFrom(c.Address),
+		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID, Address: address,
 		IssuedAt: time.UnixMicro(c.IssuedMicro).UTC(), Expired: !time.Now().Before(c.Expiry.Time()),
 	}, nil
 }
