@@ -28,6 +28,9 @@ func (c *Cluster) keepCosts(ctx context.Context, relays *registry.Registry, pods
 		case <-ctx.Done():
 			return
 		}
+		if !relays.Healthy() {
+			continue // its counts are stale, and would undo those of a replica that reaches etcd
+		}
 		if err := c.setCosts(ctx, wrongCosts(relays.Relays(), pods.List())); err != nil && ctx.Err() == nil {
 			c.log.Warn("scaling down may not remove the emptiest relay", "error", err)
 		}
