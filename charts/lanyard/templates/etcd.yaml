@@ -85,6 +85,9 @@ spec:
             httpGet: { path: /readyz, port: health }
             periodSeconds: 2
             timeoutSeconds: 2
+          # Stay until the Service has dropped the pod, so that a client's first try to reconnect finds another.
+          lifecycle:
+            preStop: { sleep: { seconds: 5 } }
           resources: {{ toJson .Values.etcd.resources }}
           volumeMounts:
             - { name: data, mountPath: /var/lib/etcd }

@@ -78,6 +78,9 @@ spec:
             httpGet: { path: /healthz, port: health }
             periodSeconds: 2
             timeoutSeconds: 2
+          # Stay until the Service has dropped the pod, so that a client's first try to reconnect finds another.
+          lifecycle:
+            preStop: { sleep: { seconds: 5 } }
           resources: {{ toJson .Values.nats.resources }}
           volumeMounts:
             - { name: config, mountPath: /etc/nats/config, readOnly: true }

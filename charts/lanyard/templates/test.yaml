@@ -9,7 +9,7 @@ spec:
   automountServiceAccountToken: false
   {{- include "lanyard.pod" . | nindent 2 }}
   containers:
-    # This takes the API's certificate, the admin key, etcd, and the control plane's calls to each relay.
+    # It passes if a ready replica has a good certificate and takes the admin key. Its log has each relay's state.
     - name: relays
       image: {{ include "lanyard.image" (list . "lanyard") | quote }}
       {{- include "lanyard.container" . | nindent 6 }}
