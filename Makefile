@@ -4,7 +4,13 @@ SERVERS := ./cmd/lanyard-server ./cmd/lanyard-control ./cmd/lanyard-relay
 GENERATE := scripts/tool buf generate --template proto/buf.gen.yaml
 FUZZ_TIME ?= 30s
 
-.PHONY: help run build hook services games demo test test-outside fuzz lint generate
+CHART := charts/lanyard
+IMAGES := lanyard lanyard-control lanyard-relay
+REGISTRY ?= localhost
+TAG ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
+BUILD_STATIC := CGO_ENABLED=0 GOOS=linux go build -ldflags '-s -w'
+
+.PHONY: help run build hook images push services service-images games demo test test-outside test-cluster fuzz lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -20,10 +26,24 @@ hook: ## Build the players' files into bin/windows/
 	$(MAKE) -C hook all
 	GOOS=windows GOARCH=amd64 go build -o bin/windows/ ./cmd/lanyard
 
+images: ## Build the chart's images into build/images/, named by REGISTRY and TAG
+	$(BUILD_STATIC) -o build/static/ $(IMAGES:%=./cmd/%)
+	@for name in $(IMAGES); do \
+		scripts/image $(REGISTRY)/$$name:$(TAG) build/images/$$name.tar build/static/$$name /$$name || exit; done
+
+push: images ## Build the images and push them to REGISTRY
+	@for name in $(IMAGES); do scripts/tool crane push build/images/$$name.tar $(REGISTRY)/$$name:$(TAG) || exit; done
+
 # etcd and NATS as programs of their own, at the versions that lanyard-server embeds.
 services:
-	go build -o build/services/etcd go.etcd.io/etcd/server/v3
-	go build -o build/services/nats-server github.com/nats-io/nats-server/v2
+	$(BUILD_STATIC) -o build/services/etcd go.etcd.io/etcd/server/v3
+	$(BUILD_STATIC) -o build/services/nats-server github.com/nats-io/nats-server/v2
+
+# For a test cluster that cannot pull: those programs, with the names, paths and user (root) of their makers' images.
+chart_image = $(shell sed -n 's|^  image: \(.*/$1:.*\)|\1|p' $(CHART)/values.yaml)
+service-images: services
+	IMAGE_USER= scripts/image $(call chart_image,etcd) build/images/etcd.tar build/services/etcd /usr/local/bin/etcd
+	IMAGE_USER= scripts/image $(call chart_image,nats) build/images/nats.tar build/services/nats-server /nats-server
 
 games: hook
 	scripts/install-packages test
@@ -37,12 +57,16 @@ demo: build games ## Play a Doom match across two relays, and tell what happens
 # One package at a time, so that the end-to-end tests have the machine to themselves.
 test: build games services ## Run the Go, C and real-game tests
 	$(MAKE) -C hook test
+	scripts/tool helm version --short
 	go build -race -o build/race/ $(SERVERS)
 	TESTBED_SERVERS=build/race go test -race -count=1 -p 1 -timeout 15m ./...
 
 test-outside: build services ## Run an outside checker of version 1, named by V1CHECK
 	V1CHECK=$(abspath $(or $(V1CHECK),$(error give the checker's path as V1CHECK))) \
 		go test -tags outside ./e2e -count=1 -v -run '^TestAnOutsideClient'
+
+test-cluster: ## Test the chart on the cluster that KUBECONFIG names, with the images of REGISTRY and TAG
+	REGISTRY=$(REGISTRY) TAG=$(TAG) go test -tags cluster ./e2e/cluster -count=1 -v -timeout 20m
 
 fuzz: ## Run each Go fuzz test for FUZZ_TIME
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
@@ -51,10 +75,10 @@ fuzz: ## Run each Go fuzz test for FUZZ_TIME
 lint: ## Run the linters, and check that generated code is current
 	scripts/install-packages hook lint
 	go mod tidy -diff
-	go vet -tags outside ./...
+	go vet -tags outside,cluster ./...
 	GOOS=windows go vet ./api/... ./cmd/...
 	GOOS=darwin go vet ./api/... ./cmd/...
-	scripts/tool golangci-lint run --build-tags outside
+	scripts/tool golangci-lint run --build-tags outside,cluster
 	GOOS=windows scripts/tool golangci-lint run ./api/... ./cmd/lanyard ./dataplane/...
 	scripts/tool buf lint proto
 	scripts/tool buf format --diff --exit-code proto
@@ -63,7 +87,10 @@ lint: ## Run the linters, and check that generated code is current
 	diff -r build/generated/internal/clusterv1 internal/clusterv1
 	rm -r build/generated
 	$(MAKE) -C hook lint
-	shellcheck scripts/* .ci/run
+	scripts/tool helm lint --strict $(CHART)
+	scripts/promtool check rules --lint-fatal $(CHART)/monitoring/alerts.yaml
+	scripts/promtool test rules $(CHART)/monitoring/alerts_test.yaml
+	shellcheck scripts/* .ci/*
 
 generate: ## Regenerate the code for proto/
 	$(GENERATE)
