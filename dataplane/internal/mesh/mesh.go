@@ -68,6 +68,8 @@ func Options() []nats.Option {
 		nats.MaxReconnects(-1),
 		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(250 * time.Millisecond),
+		// With TLS the default is up to a second, which players would feel.
+		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 		// A frozen server is given up on within about five seconds, whether or not writes to it block.
 		nats.PingInterval(2 * time.Second),
 		nats.MaxPingsOutstanding(2),
