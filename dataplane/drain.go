@@ -38,7 +38,9 @@ func (r *relay) drain(ctx context.Context) {
 				r.ports.tcp.Close()
 				perStep = r.connections.count()/int(max(cfg.spread/drainStep, 1)) + 1
 			}
-			r.dismiss(perStep)
+			if r.control.Attached() { // or else they could not join anywhere
+				r.dismiss(perStep)
+			}
 			if r.connections.count() == 0 && r.streams.Count() == 0 && (visitors == 0 || time.Since(start) > visitorWait) {
 				return
 			}

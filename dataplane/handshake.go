@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"time"
 
@@ -18,12 +17,8 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
 
-const (
-	// joinTimeout is under the 10 s for which clients wait for a Welcome.
-	joinTimeout = 9 * time.Second
-	// rejectLinger is how long a refused client has to read its Reject.
-	rejectLinger = time.Second
-)
+// joinTimeout is under the 10 s for which clients wait for a Welcome.
+const joinTimeout = 9 * time.Second
 
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
@@ -45,7 +40,9 @@ func (r *relay) serve(ctx context.Context, h *handshake) {
 	case final:
 		r.joins[joinResult(err)].Add(1)
 		r.log.Info("player refused", "from", from, "code", reject.Code, "reason", reject.Message)
-		sendReject(h.conn, reject)
+		if _, err := h.conn.Write(wire.AppendFrame(nil, reject)); err == nil {
+			session.HangUp(h.conn)
+		}
 	case !greeted:
 		r.log.Debug("connection closed before its Hello", "from", from, "error", err)
 	case err != nil && ctx.Err() == nil:
@@ -137,14 +134,4 @@ func (r *relay) welcome(admission *clusterv1.Admission) wire.Welcome {
 		w.UDPPort = cmp.Or(r.cfg.publicUDPPort, r.ports.udpPort())
 	}
 	return w
-}
-
-// sendReject reads on for a while, as closing with bytes unread would reset the connection and lose the Reject.
-func sendReject(conn *net.TCPConn, reject wire.Reject) {
-	if conn.SetDeadline(time.Now().Add(rejectLinger)) != nil {
-		return
-	}
-	if _, err := conn.Write(wire.AppendFrame(nil, reject)); err == nil && conn.CloseWrite() == nil {
-		_, _ = io.CopyN(io.Discard, conn, 1<<20)
-	}
 }

@@ -145,7 +145,7 @@ func Run(ctx context.Context, cfg *Config, ports *Ports, links Links, t *telemet
 	} else if err == nil {
 		r.state.Store(serving)
 		ready()
-		r.play(linked, ctx.Done())
+		err = r.play(linked, ctx.Done())
 	}
 	r.streams.Close()
 	unlink()
@@ -163,7 +163,7 @@ func Run(ctx context.Context, cfg *Config, ports *Ports, links Links, t *telemet
 }
 
 // play serves players until ctx ends, or until it has drained after being told to.
-func (r *relay) play(ctx context.Context, drain <-chan struct{}) {
+func (r *relay) play(ctx context.Context, drain <-chan struct{}) error {
 	var players sync.WaitGroup
 	defer players.Wait()
 	ctx, stop := context.WithCancel(ctx)
@@ -173,7 +173,11 @@ func (r *relay) play(ctx context.Context, drain <-chan struct{}) {
 	case <-ctx.Done():
 	case <-drain:
 		r.drain(ctx)
+	case <-r.links.NATS.StatusChanged(nats.CLOSED): // the client gives up for good on an error that it does not know
+		r.drain(ctx)
+		return fmt.Errorf("NATS closed the connection: %w", r.links.NATS.LastError())
 	}
+	return nil
 }
 
 // ready does not depend on the control plane or NATS: with either down, the players here play on,

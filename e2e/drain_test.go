@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
@@ -117,4 +118,40 @@ func TestAStoppingReplicaIsUnreadyAndStillServes(t *testing.T) {
 	l.api().Signal(syscall.SIGTERM)
 	testbed.Eventually(t, "the replica to be unready", func() bool { return statusOf(t, health, "/readyz") != http.StatusOK })
 	l.joinWith(l.ticket("Al"), 0)
+}
+
+func TestADrainLetsASlowReaderFinish(t *testing.T) {
+	t.Parallel()
+	l, _ := drainable(t)
+	slow := testbed.Forward(t, l.relay(1).Addr)
+	sender, reader := l.join("sender"), testbed.Join(t, slow.Addr, l.hello("reader"))
+	near, far := establish(t, reader, sender, 1)
+	noError(t, near.finish(nil))
+	far.drain()
+	l.startDrain()
+	slow.Throttle(time.Millisecond)
+	want := noise(512 << 10)
+	noError(t, far.finish(want))
+	inBackground(t, func() error { // to a closed socket, any of these would be answered with a reset
+		for reader.TrySend(wire.Ping{}) == nil {
+			time.Sleep(5 * time.Millisecond)
+		}
+		return nil
+	})
+	defer reader.Close()
+	data, finished := near.drain()
+	same(t, []any{finished, data}, []any{true, want})
+}
+
+func TestADrainKeepsPlayersWhoCouldNotJoinElsewhere(t *testing.T) {
+	t.Parallel()
+	l, _ := drainable(t)
+	a, b := l.pair()
+	l.api().Kill()
+	l.relay(1).Await(t, &l.relay(1).Stderr, "lost the control plane")
+	l.startDrain()
+	testbed.ExpectNone[wire.PeerLeft](a)
+	expectOverTCP(t, a, b)
+	l.api().Restart(t)
+	b.ExpectClosed()
 }

@@ -50,7 +50,7 @@ type Env struct {
 // Session is one member's connection.
 type Session struct {
 	env     *Env
-	conn    net.Conn
+	conn    *net.TCPConn
 	streams *tunnel.Table
 	out     outbox
 	wake    chan struct{}
@@ -68,7 +68,7 @@ type Session struct {
 }
 
 // New returns a session that ends, at the latest, with ctx.
-func New(ctx context.Context, env *Env, conn net.Conn) *Session {
+func New(ctx context.Context, env *Env, conn *net.TCPConn) *Session {
 	s := &Session{
 		env: env, conn: conn, out: outbox{drops: env.Drops, epoch: time.Now()},
 		wake: make(chan struct{}, 1), unwritable: make(chan struct{}),
@@ -81,7 +81,7 @@ func New(ctx context.Context, env *Env, conn net.Conn) *Session {
 // Run welcomes the client, serves it, closes its connection, and returns the reason for that.
 func (s *Session) Run(frames *wire.FrameReader, admission *clusterv1.Admission, welcome wire.Welcome) error {
 	defer s.conn.Close()
-	defer context.AfterFunc(s.ctx, func() { s.conn.Close() })()
+	defer context.AfterFunc(s.ctx, s.interrupt)()
 	limitUnsent(s.conn)
 
 	s.Send(welcome)
@@ -96,10 +96,32 @@ func (s *Session) Run(frames *wire.FrameReader, admission *clusterv1.Admission, 
 
 	s.end(s.read(frames, member))
 	member.Detach()
-	s.conn.Close()
 	<-s.unwritable
 	s.streams.Leave()
+	if s.dismissed() {
+		HangUp(s.conn)
+	}
 	return context.Cause(s.ctx)
+}
+
+func (s *Session) dismissed() bool { return errors.Is(context.Cause(s.ctx), errDrained) }
+
+// interrupt ends the read and the write that are under way. A dismissed client still gets what is being written.
+func (s *Session) interrupt() {
+	if !s.dismissed() || s.conn.SetReadDeadline(time.Now()) != nil {
+		s.conn.Close()
+	}
+}
+
+// linger is how long a client has to read the last of what was written to it.
+const linger = 2 * time.Second
+
+// HangUp ends the writing and reads on for a while: closing with bytes unread would reset the connection,
+// and lose what has yet to be sent.
+func HangUp(conn *net.TCPConn) {
+	if conn.CloseWrite() == nil && conn.SetReadDeadline(time.Now().Add(linger)) == nil {
+		_, _ = io.Copy(io.Discard, conn)
+	}
 }
 
 func (s *Session) read(frames *wire.FrameReader, member *lan.Member) error {

@@ -4,4 +4,4 @@ package session
 
 import "net"
 
-func limitUnsent(net.Conn) {}
+func limitUnsent(*net.TCPConn) {}

@@ -8,12 +8,8 @@ import (
 
 // limitUnsent keeps a backlog in the outbox, where datagrams can overtake stream data and stale ones can be
 // dropped, rather than in the kernel. Without it the connection works all the same.
-func limitUnsent(conn net.Conn) {
-	tcp, ok := conn.(*net.TCPConn)
-	if !ok {
-		return
-	}
-	if raw, err := tcp.SyscallConn(); err == nil {
+func limitUnsent(conn *net.TCPConn) {
+	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
 			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 2*writeSize)
 		})
