@@ -44,10 +44,10 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.StringVar(&c.AdminKey, "admin-key", "", "key that may call all of the API")
 	flags.StringVar(&c.PublicAddress, "public-address", "", "HOST[:PORT] at which players reach the relays, given out with each ticket")
 	flags.StringVar(&c.secret, "secret", "", "admit players whose ticket is this text")
-	flags.Var(cli.URL(&c.jwks), "jwks-url", "admit the bearers of JWTs that are signed with the keys at this URL")
+	flags.StringVar(&c.jwks, "jwks-url", "", "admit the bearers of JWTs that are signed with the keys at this URL")
 	flags.StringVar(&c.jwtIssuer, "jwt-issuer", "", "iss claim of those JWTs")
 	flags.StringVar(&c.jwtAudience, "jwt-audience", "", "aud claim of those JWTs")
-	flags.Var(cli.URL(&c.webhook), "auth-webhook", "URL to ask about players who have no ticket of a known kind")
+	flags.StringVar(&c.webhook, "auth-webhook", "", "URL to ask about players who have no ticket of a known kind")
 	flags.StringVar(&c.webhookKey, "auth-webhook-key", "", "bearer key to send to that URL")
 
 	flags.Var(cli.Value(&c.rules.Subnet, netip.MustParsePrefix("10.13.37.0/24"), "cidr", parseSubnet),
@@ -68,6 +68,13 @@ func (c *Config) Guarded() bool { return c.secret != "" || c.jwks != "" || c.web
 
 // Check finds the settings that do not go together, and the files that cannot be read.
 func (c *Config) Check() error {
+	for flag, url := range map[string]string{"jwks-url": c.jwks, "auth-webhook": c.webhook} {
+		if exposed, err := cli.CheckURL(flag, url); err != nil {
+			return err
+		} else if exposed && !c.Insecure {
+			return fmt.Errorf("--%s needs https://, or --insecure: whoever is on the way could admit players", flag)
+		}
+	}
 	switch {
 	case c.Open && c.Guarded():
 		return errors.New("--open contradicts --secret, --jwks-url and --auth-webhook")

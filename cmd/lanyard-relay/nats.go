@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -37,6 +38,15 @@ func newNATSConfig(flags *pflag.FlagSet) *natsConfig {
 var userInfo = regexp.MustCompile(`[^/,\s"]*@`)
 
 func (c *natsConfig) check(insecure bool) error {
+	for _, text := range c.urls {
+		if _, rest, found := strings.Cut(text, "://"); found {
+			text = rest
+		}
+		// The client would repeat such a URL in its error, password and all.
+		if u, err := url.Parse("nats://" + text); err != nil || (u.User != nil) != strings.Contains(text, "@") {
+			return errors.New("--nats has a malformed URL; give a password with special characters as --nats-password")
+		}
+	}
 	known := c.tls.HasPair() || c.user+c.token+c.creds != "" || userInfo.MatchString(strings.Join(c.urls, ","))
 	if !known && !insecure {
 		return errors.New("NATS needs --nats-cert, --nats-user, --nats-token or --nats-creds, or --insecure")

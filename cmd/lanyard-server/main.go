@@ -44,7 +44,7 @@ func main() {
 	flags.Var(cli.Int(&s.relayCount, 1, 1, 256), "relays", "relays to run, on consecutive ports")
 	flags.BoolVar(&s.requireTickets, "require-tickets", false, "refuse players who have neither a ticket nor the --secret")
 	flags.Var(cli.Duration(&s.status, time.Minute, 0), "status", "seconds between listings of the members; 0 for none")
-	flags.BoolVar(&s.control.Insecure, "insecure", false, "serve the API beyond loopback without --tls-cert, and with no warning")
+	flags.BoolVar(&s.control.Insecure, "insecure", false, "allow http:// for --jwks-url and --auth-webhook, and do not warn of an API in clear text")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return s.run(cmd.Context()) }
 	cli.Main(cmd)
 }

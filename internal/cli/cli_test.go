@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"log/slog"
+	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,4 +31,12 @@ func TestAFloodOfOneMessageIsCountedAndHidesNoOther(t *testing.T) {
 			t.Fatalf("the log ends with %s", text[len(text)-300:])
 		}
 	})
+}
+
+func TestJSONLogsShowAddressesAsText(t *testing.T) {
+	var out bytes.Buffer
+	slog.New(slog.NewJSONHandler(&out, &slog.HandlerOptions{ReplaceAttr: asText})).Info("m", "from", &net.TCPAddr{IP: net.IPv6loopback, Port: 1})
+	if !strings.Contains(out.String(), `"level":"INFO","msg":"m","from":"[::1]:1"`) {
+		t.Fatal(out.String())
+	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync"
@@ -23,13 +24,23 @@ func LogFlags(flags *pflag.FlagSet) func() *slog.Logger {
 	}), "log-level", "least important lines to log: debug, info, warn or error")
 	asJSON := flags.Bool("log-json", false, "log a JSON object per line")
 	return func() *slog.Logger {
-		options := &slog.HandlerOptions{Level: level}
+		options := &slog.HandlerOptions{Level: level, ReplaceAttr: asText}
 		var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
 		if *asJSON {
 			handler = slog.NewJSONHandler(os.Stderr, options)
 		}
 		return slog.New(throttled{handler, &quotas{byMessage: map[string]*quota{}}})
 	}
+}
+
+// asText logs addresses, ids and codes as people know them. JSON would show their fields or numbers.
+func asText(_ []string, a slog.Attr) slog.Attr {
+	if a.Value.Kind() == slog.KindAny {
+		if text, ok := a.Value.Any().(fmt.Stringer); ok {
+			a.Value = slog.StringValue(text.String())
+		}
+	}
+	return a
 }
 
 // Each message may come in a burst as large as a LAN party, and then once a second.

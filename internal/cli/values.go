@@ -80,12 +80,15 @@ func CheckHostPort(address string) error {
 	return nil
 }
 
-// URL is an http or https URL, or empty.
-func URL(target *string) pflag.Value {
-	return Value(target, "", "url", func(text string) (string, error) {
-		if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			return "", errors.New("want a URL that starts with http:// or https://")
-		}
-		return text, nil
-	})
+// CheckURL checks a flag that is an http or https URL, or empty, and reports whether it is clear text beyond
+// loopback. It is no flag value, as those are repeated in errors and a URL may hold a secret.
+func CheckURL(flag, text string) (exposed bool, _ error) {
+	if text == "" {
+		return false, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return false, fmt.Errorf("--%s wants a URL that starts with http:// or https://", flag)
+	}
+	return u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback(), nil
 }

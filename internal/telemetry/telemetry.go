@@ -3,6 +3,7 @@ package telemetry
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -38,7 +39,7 @@ type Config struct {
 func NewConfig(flags *pflag.FlagSet) *Config {
 	c := &Config{newLog: cli.LogFlags(flags)}
 	flags.Var(cli.HostPort(&c.metrics, ""), "metrics", "address for /metrics, /healthz and /readyz (default: none)")
-	flags.Var(cli.URL(&c.otlp), "otlp-endpoint",
+	flags.StringVar(&c.otlp, "otlp-endpoint", "",
 		"OTLP collector for traces and metrics, such as http://collector:4317 (default: as the OTEL_EXPORTER_OTLP_* variables say)")
 	return c
 }
@@ -58,10 +59,14 @@ type Telemetry struct {
 
 // Start starts the exporters and the health port. Stop must follow.
 func (c *Config) Start(ctx context.Context, service string) (*Telemetry, error) {
+	if _, err := cli.CheckURL("otlp-endpoint", c.otlp); err != nil {
+		return nil, err
+	}
 	t := &Telemetry{Log: c.newLog(), traces: noop.NewTracerProvider()}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { t.Log.Warn("cannot export telemetry", "error", err) }))
 	self, err := resource.New(ctx,
-		resource.WithAttributes(semconv.ServiceName(service), semconv.ServiceInstanceID(cli.HostName())), resource.WithFromEnv())
+		resource.WithAttributes(semconv.ServiceName(service), semconv.HostName(cli.HostName()), semconv.ServiceInstanceID(rand.Text())),
+		resource.WithFromEnv())
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}

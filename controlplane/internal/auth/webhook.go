@@ -82,8 +82,8 @@ func (w *Webhook) ask(ctx context.Context, hello wire.Hello) (v verdict, _ error
 		return v, err
 	}
 	switch err := json.Unmarshal(answer, &v); {
-	case status == http.StatusForbidden: // with any body
-		v.Allow = new(false)
+	case status == http.StatusForbidden && err == nil && v.Allow != nil && !*v.Allow:
+		// Any other 403 may be a proxy's, or about the key, and must not turn players away for good.
 	case status != http.StatusOK:
 		return v, unexpectedStatus(status)
 	case err != nil:

@@ -64,8 +64,7 @@ func TestAWebhooksRefusalIsFinalAndSaysWhy(t *testing.T) {
 		{http.StatusOK, `{"allow": false}`, unexplained},
 		{http.StatusOK, `{"allow": false, "message": "no such session: ticket-hunter2"}`, unexplained},
 		{http.StatusOK, `{"allow": false, "message": "` + strings.Repeat("€", 1000) + `"}`, strings.Repeat("€", maxMessage/3)},
-		{http.StatusForbidden, `{"allow": true, "message": "no"}`, "no"},
-		{http.StatusForbidden, `Forbidden`, unexplained},
+		{http.StatusForbidden, `{"allow": false, "message": "no"}`, "no"},
 	} {
 		_, err := askWebhook(t, answering(c.status, c.answer), asked)
 		if want := unauthorized(c.want); !errors.Is(err, want) {
@@ -86,6 +85,7 @@ func TestAFailingWebhookNeitherAdmitsNorRejects(t *testing.T) {
 		} {
 			sites[cause] = answering(http.StatusOK, answer)
 		}
+		sites["403"] = answering(http.StatusForbidden, `<h1>Blocked by a proxy</h1>`)
 		for cause, s := range sites {
 			_, err := askWebhook(t, s, asked)
 			expectFault(t, err, cause)

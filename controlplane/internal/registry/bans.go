@@ -84,7 +84,13 @@ func (r *Registry) RevokeTicket(ctx context.Context, id string, expiry time.Time
 
 // RevokeSubject voids the tickets that a subject has been given so far, drops their members and returns their number.
 func (r *Registry) RevokeSubject(ctx context.Context, subject string) (int, error) {
-	return r.revoke(ctx, banTarget{banSubject, subject}, ban{At: time.Now().UTC()})
+	b := ban{At: time.Now().UTC()}
+	for _, s := range r.mirror.seatsWhere(func(s Seat) bool { return s.Subject == subject }) {
+		if s.IssuedAt.After(b.At) { // by an issuer whose clock is ahead
+			b.At = s.IssuedAt
+		}
+	}
+	return r.revoke(ctx, banTarget{banSubject, subject}, b)
 }
 
 func (r *Registry) revoke(ctx context.Context, target banTarget, b ban) (int, error) {
@@ -116,11 +122,14 @@ func (r *Registry) Disconnect(ctx context.Context, id int64, outFor time.Duratio
 	if len(member) == 0 {
 		return ErrNotFound
 	}
-	now := time.Now().UTC()
-	if err := r.impose(ctx, playerTarget(member[0]), ban{At: now, Until: now.Add(outFor)}); err != nil {
+	ctx, now, was := context.WithoutCancel(ctx), time.Now().UTC(), member[0] // no sweep would finish this
+	if err := r.impose(ctx, playerTarget(was), ban{At: now, Until: now.Add(outFor)}); err != nil {
 		return err
 	}
-	return r.release(ctx, nil, member)
+	// The player may have connected again in the meantime.
+	return r.release(ctx, nil, r.mirror.seatsWhere(func(s Seat) bool {
+		return s.Live() && s.NetworkID == was.NetworkID && s.Address == was.Address && s.Owner == was.Owner
+	}))
 }
 
 // spentBans returns the deletions of the bans that are over.

@@ -207,3 +207,16 @@ func TestADisconnectedPlayerMayReturnAfterAWhile(t *testing.T) {
 		t.Fatalf("came back at %v", again.Address)
 	}
 }
+
+func TestASubjectIsRevokedAlthoughItsIssuersClockIsAhead(t *testing.T) {
+	r := run(t, open(t, startEtcd(t), testRules))
+	claim := Claim{Seat: Seat{Network: "lan", Relay: 1, Subject: "s", IssuedAt: time.Now().Add(time.Minute)}}
+	_, err := r.Join(t.Context(), claim, nil)
+	must(t, err)
+	eventually(t, "the member is seen", func() bool { return len(r.Members()) == 1 })
+	dropped, err := r.RevokeSubject(t.Context(), "s")
+	must(t, err)
+	if _, err := r.Join(t.Context(), claim, nil); dropped != 1 || !errors.As(err, new(wire.Reject)) {
+		t.Fatalf("dropped %d, and a return got %v", dropped, err)
+	}
+}
