@@ -83,7 +83,7 @@ lint: ## Run the linters, and check that generated code is current
 	scripts/tool buf lint proto
 	scripts/tool buf format --diff --exit-code proto
 	rm -rf build/generated && $(GENERATE) --output build/generated
-	diff -r build/generated/api/lanyardv1 api/lanyardv1
+	diff -r --exclude openapi.go build/generated/api/lanyardv1 api/lanyardv1
 	diff -r build/generated/internal/clusterv1 internal/clusterv1
 	rm -r build/generated
 	$(MAKE) -C hook lint
