@@ -5,8 +5,8 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"fmt"
+	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -67,14 +67,17 @@ func (t Tickets) Issue(g Grant, expiry time.Time) (ticket, id string, err error)
 	return ticket, c.ID, err
 }
 
+// ownID is random text and the expiry in base 36.
+var ownID = regexp.MustCompile(`^[A-Z2-7]{26,}-([0-9a-z]{6,7})$`)
+
 // ExpiryOf reads a ticket's expiry from its id, which tells how long to remember its revocation.
 // It is zero for an id that Issue did not make.
 func ExpiryOf(id string) time.Time {
-	random, expiry, _ := strings.Cut(id, "-")
-	seconds, err := strconv.ParseInt(expiry, 36, 64)
-	if err != nil || len(random) != len(rand.Text()) {
+	match := ownID.FindStringSubmatch(id)
+	if match == nil {
 		return time.Time{}
 	}
+	seconds, _ := strconv.ParseInt(match[1], 36, 64) // the pattern allows only what fits
 	return time.Unix(seconds, 0)
 }
 
