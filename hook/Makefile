@@ -55,6 +55,9 @@ $(PROBE_BIN)/probe$1.exe: $(PROBE)/probe.c $(PROBE_BIN)/early$1.dll
 endef
 $(foreach bits,32 64,$(eval $(call windows_rules,$(bits))))
 
+# The programs of each further family of end-to-end tests.
+include $(wildcard ../e2e/testdata/*/probe.mk)
+
 $(BUILD)/tests: $(CORE) $(TESTS) $(HEADERS) Makefile
 	@mkdir -p $(@D)
 	clang $(NATIVE_FLAGS) -o $@ $(CORE) $(TESTS)
@@ -68,7 +71,7 @@ test: $(BUILD)/tests $(BUILD)/fuzz
 		{ tail -n 60 $(BUILD)/fuzz.log; exit 1; }
 	@$(BUILD)/tests
 
-ALL_C := $(wildcard core/*.c windows/*.c test/*.c $(PROBE)/*.[ch]) $(HEADERS)
+ALL_C := $(wildcard core/*.c windows/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
 
 # One file at a time: given several, clang-tidy 14 misjudges va_start in all but the first.
 TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(WARNINGS) -fno-caret-diagnostics
@@ -76,7 +79,7 @@ TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} --
 lint:
 	clang-format --dry-run --Werror $(ALL_C)
 	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
-	echo $(wildcard windows/*.c $(PROBE)/*.c) | $(TIDY_EACH) --target=$(MINGW64)
+	echo $(wildcard windows/*.c ../e2e/testdata/*/*.c) | $(TIDY_EACH) --target=$(MINGW64)
 
 format:
 	clang-format -i $(ALL_C)

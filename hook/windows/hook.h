@@ -28,10 +28,11 @@ struct hook {
 #define HOOK(module, name)                                                                                             \
     { module, #name, (void (*)(void))hook_##name }
 
-extern const struct hook socket_hooks[], name_hooks[], adapter_hooks[];
+// The tables of the calls that take a socket, and of those that ask about the network. Each list ends with NULL.
+extern const struct hook *const socket_tables[], *const query_tables[];
 
-// Sends every call of the listed functions to their replacements. The list of tables ends with NULL.
-void patch_process(HMODULE self, const struct hook *const tables[]);
+// Sends every call of the listed functions to their replacements. Each list ends with NULL.
+void patch_process(HMODULE self, const struct hook *const *const lists[]);
 
 // For os.h: the first is safe under the loader lock, and the second is for the hook's thread.
 void os_init(const wchar_t *log_path);

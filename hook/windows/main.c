@@ -43,6 +43,7 @@ static void WINAPI hook_ExitProcess(UINT status) {
 }
 
 static const struct hook process_hooks[] = {HOOK("kernel32", ExitProcess), {0}};
+static const struct hook *const process_tables[] = {process_hooks, NULL};
 
 // Returns a variable as UTF-8, which is never freed, or NULL.
 static const char *lookup(const char *name) {
@@ -76,7 +77,7 @@ static void start(HMODULE self) {
     CloseHandle(thread);
     // Other modules will point into this one, so it must never be unloaded.
     GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (void *)self, &self);
-    patch_process(self, (const struct hook *const[]){socket_hooks, name_hooks, adapter_hooks, process_hooks, NULL});
+    patch_process(self, (const struct hook *const *const[]){socket_tables, query_tables, process_tables, NULL});
 }
 
 // Whatever goes wrong is logged, and the game runs on without the virtual LAN.

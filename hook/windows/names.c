@@ -61,3 +61,6 @@ const struct hook name_hooks[] = {
     HOOK("ws2_32", GetAddrInfoW),
     {0},
 };
+
+extern const struct hook adapter_hooks[];
+const struct hook *const query_tables[] = {name_hooks, adapter_hooks, NULL};

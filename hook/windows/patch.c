@@ -121,17 +121,18 @@ static void patch_loaded_modules(HMODULE self, const struct patch patches[], siz
     CloseHandle(snapshot);
 }
 
-void patch_process(HMODULE self, const struct hook *const tables[]) {
+void patch_process(HMODULE self, const struct hook *const *const lists[]) {
     struct patch patches[MAX_HOOKS];
     size_t count = 0;
-    for (; *tables; tables++) {
-        for (const struct hook *hook = *tables; hook->name && count < MAX_HOOKS; hook++) {
-            HMODULE module = GetModuleHandleA(hook->module); // loaded, since the hook imports from it
-            patches[count] = (struct patch){hook, module, (uintptr_t)GetProcAddress(module, hook->name)};
-            if (patches[count].original)
-                count++;
+    for (; *lists; lists++)
+        for (const struct hook *const *table = *lists; *table; table++) {
+            for (const struct hook *hook = *table; hook->name && count < MAX_HOOKS; hook++) {
+                HMODULE module = GetModuleHandleA(hook->module); // loaded, since the hook imports from it
+                patches[count] = (struct patch){hook, module, (uintptr_t)GetProcAddress(module, hook->name)};
+                if (patches[count].original)
+                    count++;
+            }
         }
-    }
     for (size_t i = 0; i < count; i++)
         if (!patch_export(&patches[i]))
             log_line("cannot patch %s!%s: error %lu", patches[i].hook->module, patches[i].hook->name, GetLastError());

@@ -161,3 +161,5 @@ const struct hook socket_hooks[] = {
     {"wsock32", "recvfrom", (void (*)(void))hook_wsock32_recvfrom},
     {0},
 };
+
+const struct hook *const socket_tables[] = {socket_hooks, NULL};
