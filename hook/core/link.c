@@ -55,6 +55,12 @@ void link_send(struct link *link, const struct message *message, uint64_t now) {
         put_frame(link, message, now);
 }
 
+// The nonce is the time, so a Pong says how long it took.
+static void ping(struct link *link, uint64_t now) {
+    link->ping_at = now + PING_MS;
+    put_frame(link, &(struct message){MESSAGE_PING, .nonce = (uint32_t)now}, now);
+}
+
 // A relay delivers datagrams on the path by which it last got one. A game that only listens would never move it, so
 // the link sends one to its own address, which the relay notes and drops.
 static void announce_path(struct link *link, uint64_t now) {
@@ -153,7 +159,7 @@ static void join(struct link *link, const struct message *message, uint64_t now)
     link->hello.address = link->welcome.address;
     enter(link, LINK_JOINED, now + SILENCE_MS);
     link->joined_at = now;
-    link->ping_at = now + PING_MS;
+    ping(link, now);
     link->udp_hello_at = link->udp_deadline = NEVER;
     if (link->welcome.udp_port)
         probe_udp(link, now);
@@ -175,7 +181,9 @@ static void handle_frame(struct link *link, const struct message *message, uint6
         link->deadline = now + SILENCE_MS;
         if (message->type == MESSAGE_PING)
             put_frame(link, &(struct message){MESSAGE_PONG, .nonce = message->nonce}, now);
-        else if (message->type != MESSAGE_PONG && message->type != MESSAGE_WELCOME)
+        else if (message->type == MESSAGE_PONG)
+            link->round_trip_ms = (uint32_t)earlier((uint32_t)now - message->nonce, SILENCE_MS);
+        else if (message->type != MESSAGE_WELCOME)
             link->owner.deliver(link->owner.context, message);
     }
 }
@@ -225,8 +233,7 @@ static uint64_t keep_alive(struct link *link, uint64_t now) {
         put_packet(link, &(struct message){.type = MESSAGE_UDP_HELLO});
     }
     if (now >= link->ping_at) {
-        link->ping_at = now + PING_MS;
-        put_frame(link, &(struct message){MESSAGE_PING, .nonce = (uint32_t)now}, now);
+        ping(link, now);
         if (!link->on_udp) // a datagram that was slow over UDP may have moved the relay back there
             announce_path(link, now);
     }

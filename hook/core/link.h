@@ -42,6 +42,7 @@ struct link {
     uint32_t random;
 
     uint64_t joined_at, ping_at;
+    uint32_t round_trip_ms; // of the latest Ping that was answered
     bool paused;
 
     bool on_udp;

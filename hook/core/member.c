@@ -2,16 +2,30 @@
 
 #include "log.h"
 
+#include <string.h>
+
 // The longest that an exit is held up for the game's last bytes.
 enum { LEAVE_MS = 3000 };
 
 _Static_assert(MAX_PORTALS + MAX_STREAMS <= TABLE_STAND_INS, "the table must hold every stand-in");
 _Static_assert(MAX_PORTALS + MAX_STREAMS + 2 <= OS_MAX_SOCKETS, "a turn must wait for every socket");
 
+static void copy_name(char name[MEMBER_NAME_BYTES], struct bytes text) {
+    size_t size = (size_t)earlier(text.size, MEMBER_NAME_BYTES - 1);
+    while (size && size < text.size && (text.data[size] & 0xC0) == 0x80)
+        size--;
+    memcpy(name, text.data, size);
+    name[size] = '\0';
+}
+
 static void peer_joined(struct member *member, const struct peer_news *news) {
     log_line(ADDRESS_FORMAT " joined: %.*s", ADDRESS_BYTES(news->address), (int)news->name.size, news->name.data);
-    if (member->peer_count < MEMBER_PEERS)
-        member->peers[member->peer_count++] = (struct peer){news->client_id, news->address};
+    if (member->peer_count == MEMBER_PEERS)
+        return;
+    struct peer *peer = &member->peers[member->peer_count++];
+    peer->client_id = news->client_id;
+    peer->address = news->address;
+    copy_name(peer->name, news->name);
 }
 
 // A peer's streams outlive it: their data may still be on its way, and the relay ends each one itself.
@@ -82,6 +96,25 @@ void member_init(struct member *member, const struct settings *settings, uint32_
     member->carrier.settings = &member->settings;
     member->carrier.link = member->portals.link = member->streams.link = &member->link;
     member->portals.table = member->streams.table = &member->table;
+}
+
+bool member_peer(struct member *member, uint32_t address, char name[MEMBER_NAME_BYTES]) {
+    os_lock();
+    const char *found = address && address == member->table.address ? member->settings.player : NULL;
+    for (size_t i = 0; !found && i < member->peer_count; i++)
+        if (member->peers[i].address == address)
+            found = member->peers[i].name;
+    if (found)
+        copy_name(name, bytes_of(found));
+    os_unlock();
+    return found != NULL;
+}
+
+uint32_t member_round_trip_ms(struct member *member) {
+    os_lock();
+    uint32_t round_trip_ms = member->link.round_trip_ms;
+    os_unlock();
+    return round_trip_ms;
 }
 
 static void report_drops(const struct member *member) {

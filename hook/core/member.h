@@ -9,11 +9,15 @@
 #include "portals.h"
 #include "streams.h"
 
-// A relay's default limit is 64. Peers past this are reachable all the same, but go unnamed when they leave.
+// A relay's default limit is 64. Peers past this are reachable all the same, but go unnamed.
 enum { MEMBER_PEERS = 256 };
+
+// With the terminator. A longer name is cut between two characters.
+enum { MEMBER_NAME_BYTES = 256 };
 
 struct peer {
     uint32_t client_id, address;
+    char name[MEMBER_NAME_BYTES];
 };
 
 struct member {
@@ -37,6 +41,12 @@ void member_init(struct member *member, const struct settings *settings, uint32_
 
 // Waits for something to happen and deals with it. The hook's thread calls this, under the lock, while it is true.
 bool member_turn(struct member *member);
+
+// Whether a member, this one included, has the address, and its name in UTF-8. Call it without the lock.
+bool member_peer(struct member *member, uint32_t address, char name[MEMBER_NAME_BYTES]);
+
+// The latest round trip to the relay, or 0 before the first is measured. Call it without the lock.
+uint32_t member_round_trip_ms(struct member *member);
 
 // Sends what the game has sent so far and leaves the network, blocking briefly. Call it without the lock.
 void member_leave(struct member *member);

@@ -30,9 +30,10 @@ static struct message last_packet(void) {
 }
 
 TEST(hello_comes_first_and_the_ticket_is_not_logged) {
-    relay_welcomes(0);
+    fake_run();
     CHECK(same_bytes(queue_peek(&fake_of(&carrier->tcp)->output),
                      hex("0017 01 01 0003 6c616e 0006 733363726574 0002 416c 00000000")));
+    relay_welcomes(0);
     CHECK(strcmp(fake.log, "joined as 10.13.37.5\n") == 0);
 }
 
