@@ -21,7 +21,8 @@ void fake_reset(void) {
     memset(&fake, 0, sizeof fake);
     fake.now = 1000;
     fake.addresses = 1;
-    member_init(&fake.member, &(struct settings){"relay", 41300, "lan", "s3cret", "Al", 0, 5000}, 1);
+    struct settings settings = {"relay", 41300, "lan", "s3cret", "Al", .address_timeout_ms = 5000};
+    member_init(&fake.member, &settings, 1);
 }
 
 void fake_run(void) {
