@@ -3,16 +3,24 @@ BIN := ../bin/windows
 PROBE_BIN := ../bin/probe
 BUILD := ../build/hook
 
+# Only libyaml's parser is built. Its own build would define the version, which nothing here asks for.
+YAML := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lanyard/libyaml
+YAML_PARTS := api reader scanner parser
+YAML_FLAGS := -w -I$(YAML)/include -DYAML_VERSION_STRING='""' $(foreach part,MAJOR MINOR PATCH,-DYAML_VERSION_$(part)=0)
+
 MINGW32 := i686-w64-mingw32
 MINGW64 := x86_64-w64-mingw32
-WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla
+WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -isystem $(YAML)/include
 WINDOWS_FLAGS := $(WARNINGS) -O2
 WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat
-NATIVE_FLAGS := $(WARNINGS) -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+NATIVE_FLAGS := $(WARNINGS) $(SANITIZED)
+NATIVE_YAML := $(YAML_PARTS:%=$(BUILD)/native/yaml/%.o)
 
 CORE := $(wildcard core/*.c)
 DLL := $(CORE) $(filter-out windows/inject.c,$(wildcard windows/*.c))
 TESTS := test/main.c test/fake_os.c $(wildcard test/*_test.c)
+FUZZERS := $(BUILD)/fuzz $(BUILD)/fuzz_config
 PROBE := ../e2e/testdata/probe
 HEADERS := $(wildcard core/*.h windows/*.h test/*.h)
 
@@ -21,12 +29,25 @@ FUZZ_FLAGS ?= -runs=3000 -seed=1
 
 .PHONY: all probe test lint format
 .DELETE_ON_ERROR:
+.SECONDARY: $(NATIVE_YAML)
 
-all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe)
+all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe) $(BIN)/libyaml-license.txt
 probe: $(foreach bits,32 64,$(PROBE_BIN)/probe$(bits).exe $(PROBE_BIN)/late$(bits).dll)
 
+$(YAML):
+	../scripts/fetch-libyaml $@
+
+$(BIN)/libyaml-license.txt: | $(YAML)
+	install -D -m 644 $(YAML)/License $@
+
 define windows_rules
-$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile
+OBJECTS$1 := $(DLL:%.c=$(BUILD)/$1/%.o) $(YAML_PARTS:%=$(BUILD)/$1/yaml/%.o) $(BUILD)/$1/wsock32.a
+
+$(BUILD)/$1/yaml/%.o: | $(YAML)
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc -Os -DNDEBUG $(YAML_FLAGS) -c -o $$@ $(YAML)/src/$$*.c
+
+$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile | $(YAML)
 	@mkdir -p $$(@D)
 	$(MINGW$1)-gcc $(WINDOWS_FLAGS) -c -o $$@ $$<
 
@@ -34,7 +55,7 @@ $(BUILD)/$1/wsock32.a: windows/wsock32.def
 	@mkdir -p $$(@D)
 	$(MINGW$1)-dlltool --input-def $$< --output-lib $$@ --temp-prefix $$@
 
-$(BIN)/lanyard$1.dll: $(DLL:%.c=$(BUILD)/$1/%.o) $(BUILD)/$1/wsock32.a
+$(BIN)/lanyard$1.dll: $$(OBJECTS$1)
 	@mkdir -p $$(@D)
 	$(MINGW$1)-gcc $(WINDOWS_LINK) -shared -Wl,--exclude-all-symbols -o $$@ $$^ -lws2_32 -liphlpapi
 
@@ -58,17 +79,21 @@ $(foreach bits,32 64,$(eval $(call windows_rules,$(bits))))
 # The programs of each further family of end-to-end tests.
 include $(wildcard ../e2e/testdata/*/probe.mk)
 
-$(BUILD)/tests: $(CORE) $(TESTS) $(HEADERS) Makefile
+$(BUILD)/native/yaml/%.o: | $(YAML)
 	@mkdir -p $(@D)
-	clang $(NATIVE_FLAGS) -o $@ $(CORE) $(TESTS)
+	clang $(SANITIZED) -fsanitize=fuzzer-no-link $(YAML_FLAGS) -c -o $@ $(YAML)/src/$*.c
 
-$(BUILD)/fuzz: $(CORE) test/fake_os.c test/fuzz.c $(HEADERS) Makefile
+$(BUILD)/tests: $(CORE) $(TESTS) $(NATIVE_YAML) $(HEADERS) Makefile
 	@mkdir -p $(@D)
-	clang $(NATIVE_FLAGS) -fsanitize=fuzzer -o $@ $(CORE) test/fake_os.c test/fuzz.c
+	clang $(NATIVE_FLAGS) -o $@ $(filter %.c %.o,$^)
 
-test: $(BUILD)/tests $(BUILD)/fuzz
-	$(BUILD)/fuzz $(FUZZ_FLAGS) -max_len=256 -len_control=0 -artifact_prefix=$(BUILD)/ 2>$(BUILD)/fuzz.log || \
-		{ tail -n 60 $(BUILD)/fuzz.log; exit 1; }
+$(FUZZERS): $(BUILD)/%: test/%.c $(CORE) test/fake_os.c $(NATIVE_YAML) $(HEADERS) Makefile
+	clang $(NATIVE_FLAGS) -fsanitize=fuzzer -o $@ $(filter %.c %.o,$^)
+
+test: $(BUILD)/tests $(FUZZERS)
+	for fuzzer in $(FUZZERS); do \
+		$$fuzzer $(FUZZ_FLAGS) -max_len=256 -len_control=0 -artifact_prefix=$(BUILD)/ 2>$$fuzzer.log || \
+			{ tail -n 60 $$fuzzer.log; exit 1; }; done
 	@$(BUILD)/tests
 
 ALL_C := $(wildcard core/*.c windows/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
@@ -76,7 +101,7 @@ ALL_C := $(wildcard core/*.c windows/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HE
 # One file at a time: given several, clang-tidy 14 misjudges va_start in all but the first.
 TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(WARNINGS) -fno-caret-diagnostics
 
-lint:
+lint: | $(YAML)
 	clang-format --dry-run --Werror $(ALL_C)
 	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
 	echo $(wildcard windows/*.c ../e2e/testdata/*/*.c) | $(TIDY_EACH) --target=$(MINGW64)

@@ -10,11 +10,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// Options say which network a game joins, and as whom. Only Server is required.
+// ErrNoServer means that there is neither a Server in the options nor a Config.yml that could name one.
+var ErrNoServer = errors.New("no server is given, and there is no Config.yml to name one")
+
+// Options say which network a game joins, and as whom. Each one that is set overrides its key in the hook's Config.yml,
+// which docs/config.md describes. Without that file, Server is required.
 type Options struct {
 	// Server is the relay, as HOST or HOST:PORT. The port defaults to 41300.
 	Server string
@@ -26,6 +32,16 @@ type Options struct {
 	Name string
 	// Address is an IPv4 address to ask for. The relay gives another if it is taken.
 	Address netip.Addr
+	// AddressTimeout is how long a game waits for its address, up to an hour. It defaults to five seconds.
+	AddressTimeout *time.Duration
+	// UDP, TCP and IPX say what is relayed. All are by default.
+	UDP, TCP, IPX *bool
+	// LoopbackBroadcasts says whether the game hears its own broadcasts, as it does by default.
+	LoopbackBroadcasts *bool
+	// LogLevel is Warning, Info, Debug or Trace. It defaults to Info.
+	LogLevel string
+	// LogRelay says whether the hook's messages also go to a file beside Config.yml.
+	LogRelay *bool
 
 	// HookDir holds the hook's files. It defaults to the directory of the running program.
 	HookDir string
@@ -55,17 +71,11 @@ func Start(cmd *exec.Cmd, options Options) (*Game, error) {
 		}
 		options.HookDir = filepath.Dir(self)
 	}
-	// Empty values are set too, so that none is inherited.
-	var address string
-	if options.Address.IsValid() {
-		address = options.Address.String()
+	// A hook that the game loads by itself is beside the game.
+	if options.Server == "" && !hasConfig(options.HookDir) && !hasConfig(filepath.Dir(cmd.Path)) {
+		return nil, ErrNoServer
 	}
-	cmd.Env = append(cmd.Environ(),
-		"LANYARD_SERVER="+options.Server,
-		"LANYARD_NETWORK="+options.Network,
-		"LANYARD_TICKET="+options.Ticket,
-		"LANYARD_NAME="+options.Name,
-		"LANYARD_ADDRESS="+address)
+	cmd.Env = append(cmd.Environ(), options.environment()...)
 	return start(cmd, options)
 }
 
@@ -78,14 +88,56 @@ func (g *Game) Wait() error {
 
 func (o Options) check() error {
 	switch {
-	case o.Server == "":
-		return errors.New("no server is given")
 	case !isServer(o.Server):
 		return fmt.Errorf("the server %q is not HOST or HOST:PORT", o.Server)
 	case o.Address.IsValid() && !o.Address.Is4():
 		return fmt.Errorf("the address %s is not an IPv4 address", o.Address)
+	case o.AddressTimeout != nil && (*o.AddressTimeout < 0 || *o.AddressTimeout > time.Hour):
+		return fmt.Errorf("the address timeout %v is not between 0 and an hour", *o.AddressTimeout)
 	}
 	return nil
+}
+
+// environment has empty values too, so that none is inherited. The hook takes them as not set.
+func (o Options) environment() []string {
+	var address, timeout string
+	if o.Address.IsValid() {
+		address = o.Address.String()
+	}
+	if o.AddressTimeout != nil {
+		timeout = strconv.FormatInt(o.AddressTimeout.Milliseconds(), 10)
+	}
+	return []string{
+		"LANYARD_ENABLED=true",
+		"LANYARD_SERVER=" + o.Server,
+		"LANYARD_PORT=",
+		"LANYARD_NETWORK=" + o.Network,
+		"LANYARD_TICKET=" + o.Ticket,
+		"LANYARD_NAME=" + o.Name,
+		"LANYARD_ADDRESS=" + address,
+		"LANYARD_ADDRESS_TIMEOUT=" + timeout,
+		"LANYARD_UDP=" + formatSwitch(o.UDP),
+		"LANYARD_TCP=" + formatSwitch(o.TCP),
+		"LANYARD_IPX=" + formatSwitch(o.IPX),
+		"LANYARD_LOOPBACK_BROADCASTS=" + formatSwitch(o.LoopbackBroadcasts),
+		"LANYARD_LOG_LEVEL=" + o.LogLevel,
+		"LANYARD_LOG_RELAY=" + formatSwitch(o.LogRelay),
+	}
+}
+
+func formatSwitch(on *bool) string {
+	if on == nil {
+		return ""
+	}
+	return strconv.FormatBool(*on)
+}
+
+// hasConfig reports whether a hook in dir would find a config. Only the hook reads it.
+func hasConfig(dir string) bool {
+	return slices.ContainsFunc([]string{".lanyard", ".interposer"}, func(folder string) bool {
+		_, err := os.Stat(filepath.Join(dir, folder, "Config.yml"))
+		return err == nil
+	})
 }
 
 func isServer(server string) bool {

@@ -5,11 +5,24 @@ import (
 	"net/netip"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
+func TestOnlyOptionsThatAreSetOverrideTheConfig(t *testing.T) {
+	off, timeout := false, 2*time.Second
+	got := Options{Network: "lan", IPX: &off, AddressTimeout: &timeout}.environment()
+	got = slices.DeleteFunc(got, func(variable string) bool { return strings.HasSuffix(variable, "=") })
+	want := []string{"LANYARD_ENABLED=true", "LANYARD_NETWORK=lan", "LANYARD_ADDRESS_TIMEOUT=2000", "LANYARD_IPX=false"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestBadOptionsAreNamedBeforeTheGameStarts(t *testing.T) {
+	negative := -time.Second
 	for want, options := range map[string]Options{
 		"no server":            {},
 		`"relay:"`:             {Server: "relay:"},
@@ -17,6 +30,7 @@ func TestBadOptionsAreNamedBeforeTheGameStarts(t *testing.T) {
 		`"relay:0"`:            {Server: "relay:0"},
 		`"relay:65536"`:        {Server: "relay:65536"},
 		`"https://relay:4130"`: {Server: "https://relay:4130"},
+		"timeout -1s":          {Server: "relay", AddressTimeout: &negative},
 		"::1 is not an IPv4":   {Server: "relay", Address: netip.IPv6Loopback()},
 	} {
 		cmd := exec.Command("game")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/netip"
 	"os/exec"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,15 +16,14 @@ import (
 func newPlayCommand() *cobra.Command {
 	var options launcher.Options
 	var address string
+	var timeoutMS uint32
 	cmd := &cobra.Command{
-		Use:     "play --server HOST[:PORT] [flags] -- GAME [ARG...]",
-		Short:   "Start a game on a virtual LAN",
-		Long:    "Start a game on a virtual LAN, wait for it, and exit with its status.",
+		Use:   "play [--server HOST[:PORT]] [flags] -- GAME [ARG...]",
+		Short: "Start a game on a virtual LAN",
+		Long: "Start a game on a virtual LAN, wait for it, and exit with its status.\n" +
+			"Flags override .lanyard\\Config.yml beside this program, key by key.",
 		Example: "  lanyard play --server relay.example.com --network friday -- game.exe -windowed",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if options.Server == "" {
-				return errors.New("--server is required: give the relay as HOST or HOST:PORT")
-			}
 			if len(args) == 0 {
 				return errors.New("no game is given: put its command line after --")
 			}
@@ -33,6 +33,12 @@ func newPlayCommand() *cobra.Command {
 					return fmt.Errorf("--address %q is not an IPv4 address", address)
 				}
 			}
+			options.UDP, options.TCP, options.IPX = given(cmd, "udp"), given(cmd, "tcp"), given(cmd, "ipx")
+			options.LoopbackBroadcasts, options.LogRelay = given(cmd, "loopback-broadcasts"), given(cmd, "log-relay")
+			if cmd.Flags().Changed("address-timeout") {
+				timeout := time.Duration(timeoutMS) * time.Millisecond
+				options.AddressTimeout = &timeout
+			}
 			options.Log = signedLines{cmd.ErrOrStderr()}
 
 			process := exec.Command(args[0], args[1:]...)
@@ -41,6 +47,9 @@ func newPlayCommand() *cobra.Command {
 			}
 			process.Stdin, process.Stdout, process.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			game, err := launcher.Start(process, options)
+			if errors.Is(err, launcher.ErrNoServer) {
+				return errors.New(`--server is required: give the relay as HOST or HOST:PORT, or in .lanyard\Config.yml`)
+			}
 			if err != nil {
 				return err
 			}
@@ -54,7 +63,23 @@ func newPlayCommand() *cobra.Command {
 	flags.StringVar(&options.Ticket, "ticket", "", "a ticket or the server's secret, if it requires either")
 	flags.StringVar(&options.Name, "name", "", "the name that other players see (default: the account's)")
 	flags.StringVar(&address, "address", "", "a virtual `IP` to ask for")
+	flags.Uint32Var(&timeoutMS, "address-timeout", 5000, "how many `milliseconds` the game waits for its address")
+	flags.Bool("udp", true, "relay UDP")
+	flags.Bool("tcp", true, "relay TCP")
+	flags.Bool("ipx", true, "emulate IPX")
+	flags.Bool("loopback-broadcasts", true, "let the game hear its own broadcasts")
+	flags.StringVar(&options.LogLevel, "log-level", "", "the `level` of detail: warning, info, debug or trace (default: info)")
+	flags.Bool("log-relay", false, "also log to Lanyard.log beside Config.yml")
 	return cmd
+}
+
+// given returns a switch's value, or nil if it is left to the config.
+func given(cmd *cobra.Command, name string) *bool {
+	on, err := cmd.Flags().GetBool(name)
+	if err != nil || !cmd.Flags().Changed(name) {
+		return nil
+	}
+	return &on
 }
 
 // signedLines sets the hook's messages apart from the game's, which share standard error with them.

@@ -28,7 +28,7 @@ void carrier_advance(struct carrier *carrier, struct watch *watch) {
                 log_line("cannot resolve '%s': %s; trying again", settings->host, os_error());
             link_resolved(link, count, os_now());
         } else if (link->state == LINK_DIALING && !carrier->tcp.open) {
-            if (!os_dial(&carrier->tcp, TRANSPORT_TCP, &carrier->addresses[link->target], settings->port))
+            if (!os_dial(&carrier->tcp, TRANSPORT_TCP, &carrier->addresses[link->target], settings_port(settings)))
                 link_lost(link, os_error(), os_now());
         } else {
             watch_time(watch, deadline);
@@ -47,10 +47,13 @@ void carrier_watch(struct carrier *carrier, struct watch *watch) {
 void carrier_serve(struct carrier *carrier, uint64_t now) {
     struct link *link = carrier->link;
     if (link->state == LINK_DIALING && carrier->tcp.writable) {
-        if (os_is_connected(&carrier->tcp))
+        if (os_is_connected(&carrier->tcp)) {
+            const struct settings *settings = carrier->settings;
+            log_event(LOG_INFO, "RELAY", settings->host, "connected; joining '%s'", settings->network);
             link_connected(link, now);
-        else
+        } else {
             link_lost(link, os_error(), now);
+        }
     }
     if (carrier->tcp.readable) {
         int size = os_receive(&carrier->tcp, carrier->buffer, sizeof carrier->buffer, NULL);

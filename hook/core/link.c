@@ -32,6 +32,12 @@ static void enter(struct link *link, enum link_state state, uint64_t deadline) {
     link->deadline = deadline;
 }
 
+// Tells the player of a change of state, in fewer states than the link has.
+static void announce(struct link *link, const char *state) {
+    link->announced = state;
+    log_event(LOG_INFO, "RELAY STATE", "", "%s", state);
+}
+
 static void put_frame(struct link *link, const struct message *message, uint64_t now) {
     link->out_of_memory |= !outbox_put(&link->outbox, message, now);
 }
@@ -43,8 +49,21 @@ static bool put_packet(struct link *link, const struct message *message) {
            link->owner.send_udp(link->owner.context, queue_peek(&link->packet));
 }
 
+static void trace(const char *verb, const struct datagram *datagram) {
+    log_endpoint(LOG_TRACE, "RELAY DATAGRAM", datagram->peer, "%s %u bytes of %s, local port %u", verb,
+                 (unsigned)datagram->payload.size, datagram->proto == PROTO_IPX ? "IPX" : "UDP", datagram->local_port);
+}
+
+static void deliver(struct link *link, const struct message *message) {
+    if (message->type == MESSAGE_DATAGRAM)
+        trace("received", &message->datagram);
+    link->owner.deliver(link->owner.context, message);
+}
+
 void link_send(struct link *link, const struct message *message, uint64_t now) {
     bool is_datagram = message->type == MESSAGE_DATAGRAM;
+    if (is_datagram && link->state == LINK_JOINED && message->datagram.peer.address != link->welcome.address)
+        trace("sent", &message->datagram);
     if (link->state != LINK_JOINED)
         link->dropped_offline += is_datagram;
     else if (is_datagram && message->datagram.payload.size > WIRE_MAX_PAYLOAD)
@@ -71,7 +90,10 @@ static void change_path(struct link *link, bool on_udp, uint64_t now) {
     if (link->on_udp == on_udp)
         return;
     link->on_udp = on_udp;
-    log_line(on_udp ? "datagrams travel over UDP" : "the relay does not answer over UDP; datagrams travel over TCP");
+    if (on_udp)
+        log_event(LOG_INFO, "RELAY", "", "UDP path confirmed; datagrams travel over UDP");
+    else
+        log_line("the relay does not answer over UDP; datagrams travel over TCP");
     announce_path(link, now);
 }
 
@@ -124,6 +146,7 @@ void link_lost(struct link *link, const char *cause, uint64_t now) {
     hang_up(link, LINK_ENDED);
     if (was == LINK_JOINED) {
         log_line("lost the relay: %s; reconnecting", cause);
+        announce(link, "Reconnecting");
         if (now - link->joined_at >= LASTING_MS)
             link->failures = 0;
         back_off(link, now);
@@ -163,14 +186,16 @@ static void join(struct link *link, const struct message *message, uint64_t now)
     link->udp_hello_at = link->udp_deadline = NEVER;
     if (link->welcome.udp_port)
         probe_udp(link, now);
-    log_line("joined as " ADDRESS_FORMAT, ADDRESS_BYTES(link->welcome.address));
-    link->owner.deliver(link->owner.context, message);
+    log_event(LOG_INFO, "RELAY", "", "joined as " ADDRESS_FORMAT, ADDRESS_BYTES(link->welcome.address));
+    deliver(link, message);
+    announce(link, "Connected");
 }
 
 static void handle_frame(struct link *link, const struct message *message, uint64_t now) {
     if (message->type == MESSAGE_REJECT) {
         const struct reject *reject = &message->reject;
         log_line("rejected by the relay (code %u): %.*s", reject->code, (int)reject->text.size, reject->text.data);
+        announce(link, "Failed");
         hang_up(link, LINK_ENDED);
     } else if (link->state == LINK_GREETING) {
         if (message->type == MESSAGE_WELCOME)
@@ -184,7 +209,7 @@ static void handle_frame(struct link *link, const struct message *message, uint6
         else if (message->type == MESSAGE_PONG)
             link->round_trip_ms = (uint32_t)earlier((uint32_t)now - message->nonce, SILENCE_MS);
         else if (message->type != MESSAGE_WELCOME)
-            link->owner.deliver(link->owner.context, message);
+            deliver(link, message);
     }
 }
 
@@ -210,7 +235,7 @@ void link_receive_udp(struct link *link, struct bytes input, uint64_t now) {
         packet.client_id != link->welcome.client_id || packet.udp_token != link->welcome.udp_token)
         return;
     if (packet.message.type == MESSAGE_DATAGRAM) {
-        link->owner.deliver(link->owner.context, &packet.message);
+        deliver(link, &packet.message);
     } else if (packet.message.type == MESSAGE_UDP_HELLO_ACK) { // only this proves the path in both directions
         link->udp_deadline = now + UDP_SILENCE_MS;
         change_path(link, true, now);
@@ -241,6 +266,8 @@ static uint64_t keep_alive(struct link *link, uint64_t now) {
 }
 
 uint64_t link_tick(struct link *link, uint64_t now) {
+    if (!link->announced)
+        announce(link, "Connecting");
     if (link->out_of_memory)
         link_lost(link, "out of memory", now);
     else if (link->outbox.control.size + link->outbox.streams.size > MAX_UNSENT_BYTES)

@@ -35,7 +35,8 @@ struct link {
     struct hello hello;
     struct welcome welcome; // the latest
     enum link_state state;
-    uint64_t deadline; // of the present state
+    uint64_t deadline;     // of the present state
+    const char *announced; // the state that the player was last told of
 
     size_t target, targets;
     unsigned failures; // rounds of attempts since the last connection that lasted

@@ -2,6 +2,7 @@
 
 #include "log.h"
 
+#include <stdio.h>
 #include <string.h>
 
 // The longest that an exit is held up for the game's last bytes.
@@ -19,7 +20,8 @@ static void copy_name(char name[MEMBER_NAME_BYTES], struct bytes text) {
 }
 
 static void peer_joined(struct member *member, const struct peer_news *news) {
-    log_line(ADDRESS_FORMAT " joined: %.*s", ADDRESS_BYTES(news->address), (int)news->name.size, news->name.data);
+    log_endpoint(LOG_INFO, "RELAY PEER", (struct endpoint){news->address, 0}, "joined: %.*s", (int)news->name.size,
+                 news->name.data);
     if (member->peer_count == MEMBER_PEERS)
         return;
     struct peer *peer = &member->peers[member->peer_count++];
@@ -32,17 +34,26 @@ static void peer_joined(struct member *member, const struct peer_news *news) {
 static void peer_left(struct member *member, uint32_t client_id) {
     for (size_t i = 0; i < member->peer_count; i++) {
         if (member->peers[i].client_id == client_id) {
-            log_line(ADDRESS_FORMAT " left", ADDRESS_BYTES(member->peers[i].address));
+            const struct peer *peer = &member->peers[i];
+            log_endpoint(LOG_INFO, "RELAY PEER", (struct endpoint){peer->address, 0}, "left: %s", peer->name);
             member->peers[i] = member->peers[--member->peer_count];
             return;
         }
     }
 }
 
+static void report_address(const struct member *member, const struct welcome *welcome) {
+    char subnet[32];
+    snprintf(subnet, sizeof subnet, ADDRESS_FORMAT "/%d", ADDRESS_BYTES(welcome->address),
+             __builtin_popcount(welcome->netmask));
+    log_event(LOG_INFO, "RELAY", subnet, "assigned in network '%s'", member->settings.network);
+}
+
 static void deliver(void *context, const struct message *message) {
     struct member *member = context;
     switch (message->type) {
     case MESSAGE_WELCOME:
+        report_address(member, &message->welcome);
         member->table.address = message->welcome.address;
         member->table.netmask = message->welcome.netmask;
         os_notify();
@@ -85,14 +96,14 @@ static bool send_udp(void *context, struct bytes packet) {
 }
 
 void member_init(struct member *member, const struct settings *settings, uint32_t seed) {
+    member->settings = *settings;
     struct hello hello = {
-        .network = bytes_of(settings->network),
-        .ticket = bytes_of(settings->ticket),
-        .player = bytes_of(settings->player),
+        .network = bytes_of(member->settings.network),
+        .ticket = bytes_of(member->settings.ticket),
+        .player = bytes_of(member->settings.player),
         .address = settings->address,
     };
     link_init(&member->link, (struct link_owner){member, deliver, hang_up, open_udp, send_udp}, hello, seed);
-    member->settings = *settings;
     member->carrier.settings = &member->settings;
     member->carrier.link = member->portals.link = member->streams.link = &member->link;
     member->portals.table = member->streams.table = &member->table;

@@ -1,15 +1,63 @@
 #include "settings.h"
 
-#include "log.h"
-
 #include <string.h>
 
 enum {
     DEFAULT_PORT = 41300,
     DEFAULT_ADDRESS_TIMEOUT_MS = 5000,
-    // A relay takes a Hello of 4 KiB, and closes the connection on a longer one without saying why.
-    MAX_HELLO_TEXT = 4096 - 16,
+    MAX_ADDRESS_TIMEOUT_MS = 3600000, // a game that waits longer has hung
 };
+
+// Not the C library's, which follows the game's locale.
+static int lower(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+static bool same_word(const char *a, const char *b) {
+    for (; *a && lower(*a) == lower(*b); a++)
+        b++;
+    return !*a && !*b;
+}
+
+static bool is_among(const char *word, const char *const words[]) {
+    while (*words && !same_word(word, *words))
+        words++;
+    return *words != NULL;
+}
+
+static bool parse_on(const char *text, void *field) {
+    bool on = is_among(text, (const char *const[]){"true", "yes", "y", "on", "1", NULL});
+    if (!on && !is_among(text, (const char *const[]){"false", "no", "n", "off", "0", NULL}))
+        return false;
+    *(bool *)field = on;
+    return true;
+}
+
+static bool parse_off(const char *text, void *field) {
+    bool on;
+    if (!parse_on(text, &on))
+        return false;
+    *(bool *)field = !on;
+    return true;
+}
+
+static bool parse_level(const char *text, void *field) {
+    static const char *const names[][4] = {{"Warning", "Warn", "Error"}, {"Info", "Information"}, {"Debug"}, {"Trace"}};
+    for (enum log_level level = LOG_WARNING; level <= LOG_TRACE; level++) {
+        if (is_among(text, names[level - LOG_WARNING])) {
+            *(enum log_level *)field = level;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_text(const char *text, void *field) {
+    size_t length = strlen(text);
+    if (length <= SETTINGS_HELLO_TEXT)
+        memcpy(field, text, length + 1);
+    return length <= SETTINGS_HELLO_TEXT;
+}
 
 // Reads a decimal number of at most max, and returns what follows it, or NULL.
 static const char *parse_number(const char *text, uint32_t max, uint32_t *number) {
@@ -22,19 +70,40 @@ static const char *parse_number(const char *text, uint32_t max, uint32_t *number
     return at == text ? NULL : at;
 }
 
-static bool parse_address(const char *text, uint32_t *address) {
+static bool parse_port(const char *text, void *field) {
+    uint32_t port;
+    text = parse_number(text, UINT16_MAX, &port);
+    if (!text || *text || !port)
+        return false;
+    *(uint16_t *)field = (uint16_t)port;
+    return true;
+}
+
+static bool parse_timeout(const char *text, void *field) {
+    uint32_t ms;
+    text = parse_number(text, MAX_ADDRESS_TIMEOUT_MS, &ms);
+    if (!text || *text)
+        return false;
+    *(uint32_t *)field = ms;
+    return true;
+}
+
+static bool parse_address(const char *text, void *field) {
+    uint32_t address = 0;
     for (int i = 0; i < 4; i++) {
         uint32_t byte;
         text = parse_number(text, 255, &byte);
         if (!text || *text++ != (i < 3 ? '.' : '\0'))
             return false;
-        *address = *address << 8 | byte;
+        address = address << 8 | byte;
     }
+    *(uint32_t *)field = address;
     return true;
 }
 
 // Takes HOST, HOST:PORT, an IPv6 address, or [IPV6]:PORT.
-static bool parse_server(const char *text, struct settings *settings) {
+static bool parse_server(const char *text, void *field) {
+    struct settings *settings = field;
     const char *end, *rest;
     if (*text == '[') {
         end = strchr(++text, ']');
@@ -47,35 +116,99 @@ static bool parse_server(const char *text, struct settings *settings) {
             end = text + strlen(text);
         rest = end;
     }
-    uint32_t port = DEFAULT_PORT;
-    if (*rest == ':')
-        rest = parse_number(rest + 1, UINT16_MAX, &port);
+    uint16_t port = 0;
     size_t length = (size_t)(end - text);
-    if (!rest || *rest || !port || !length || length >= sizeof settings->host)
+    if (*rest && (*rest != ':' || !parse_port(rest + 1, &port)))
         return false;
+    if (!length || length >= sizeof settings->host || strchr(text, ' ') || strchr(text, '/'))
+        return false;
+    settings->host[length] = '\0';
     memcpy(settings->host, text, length);
-    settings->port = (uint16_t)port;
+    settings->port = port;
     return true;
 }
 
-static const char *or_empty(const char *text) {
-    return text ? text : "";
+struct option_type {
+    bool (*parse)(const char *text, void *field); // leaves the field alone if it fails
+    const char *wanted;
+};
+
+static const struct option_type on_type = {parse_on, "true or false"};
+static const struct option_type off_type = {parse_off, "true or false"};
+static const struct option_type level_type = {parse_level, "Warning, Info, Debug or Trace"};
+static const struct option_type text_type = {parse_text, "at most 4080 bytes long"};
+static const struct option_type port_type = {parse_port, "a number from 1 to 65535"};
+static const struct option_type timeout_type = {parse_timeout, "a number of milliseconds, from 0 to 3600000"};
+static const struct option_type address_type = {parse_address, "an IPv4 address"};
+static const struct option_type server_type = {parse_server, "HOST or HOST:PORT"};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+// Players' files hold these names, so none may change.
+static const struct option options[] = {
+    {"NetworkRelay", "Enabled", "LANYARD_ENABLED", &on_type, FIELD(enabled)},
+    {"NetworkRelay", "Server", "LANYARD_SERVER", &server_type, 0}, // sets two fields
+    {"NetworkRelay", "Port", "LANYARD_PORT", &port_type, FIELD(default_port)},
+    {"NetworkRelay", "Network", "LANYARD_NETWORK", &text_type, FIELD(network)},
+    {"NetworkRelay", "Ticket", "LANYARD_TICKET", &text_type, FIELD(ticket)},
+    {"NetworkRelay", "Address", "LANYARD_ADDRESS", &address_type, FIELD(address)},
+    {"NetworkRelay", "UDP", "LANYARD_UDP", &off_type, FIELD(no_udp)},
+    {"NetworkRelay", "TCP", "LANYARD_TCP", &off_type, FIELD(no_tcp)},
+    {"NetworkRelay", "IPX", "LANYARD_IPX", &off_type, FIELD(no_ipx)},
+    {"NetworkRelay", "LoopbackBroadcasts", "LANYARD_LOOPBACK_BROADCASTS", &off_type, FIELD(no_loopback_broadcasts)},
+    {"NetworkRelay", "AddressTimeout", "LANYARD_ADDRESS_TIMEOUT", &timeout_type, FIELD(address_timeout_ms)},
+    {"Player", "Username", "LANYARD_NAME", &text_type, FIELD(player)},
+    {"Logging", "Relay", "LANYARD_LOG_RELAY", &on_type, FIELD(log_to_file)},
+    {"Logging", "Level", "LANYARD_LOG_LEVEL", &level_type, FIELD(log_level)},
+    {0},
+};
+
+struct settings settings_default(void) {
+    return (struct settings){.default_port = DEFAULT_PORT, .address_timeout_ms = DEFAULT_ADDRESS_TIMEOUT_MS};
 }
 
-bool settings_read(struct settings *settings, const char *(*lookup)(const char *name)) {
-    *settings = (struct settings){
-        .network = or_empty(lookup("LANYARD_NETWORK")),
-        .ticket = or_empty(lookup("LANYARD_TICKET")),
-        .player = or_empty(lookup("LANYARD_NAME")),
-        .address_timeout_ms = DEFAULT_ADDRESS_TIMEOUT_MS,
-    };
-    const char *server = or_empty(lookup("LANYARD_SERVER")), *address = or_empty(lookup("LANYARD_ADDRESS"));
-    if (!parse_server(server, settings))
-        log_line("the server '%s' is not HOST or HOST:PORT", server);
-    else if (*address && !parse_address(address, &settings->address))
-        log_line("the address '%s' is not an IPv4 address", address);
-    else if (strlen(settings->network) + strlen(settings->ticket) + strlen(settings->player) > MAX_HELLO_TEXT)
-        log_line("the network, ticket and name are together longer than %d bytes", MAX_HELLO_TEXT);
+uint16_t settings_port(const struct settings *settings) {
+    return settings->port ? settings->port : settings->default_port;
+}
+
+const char *settings_section(const char *name) {
+    const struct option *option = options;
+    while (option->section && !same_word(option->section, name))
+        option++;
+    return option->section;
+}
+
+const struct option *settings_option(const char *section, const char *key) {
+    for (const struct option *option = options; option->key; option++)
+        if (same_word(option->section, section) && same_word(option->key, key))
+            return option;
+    return NULL;
+}
+
+const char *settings_set(struct settings *settings, const struct option *option, const char *value) {
+    return option->type->parse(value, (char *)settings + option->offset) ? NULL : option->type->wanted;
+}
+
+void settings_override(struct settings *settings, const char *(*lookup)(const char *variable)) {
+    const char *server = lookup("LANYARD_SERVER");
+    if (server && *server) // a launch that names a server means to use it, unless it says otherwise
+        settings->enabled = true;
+    for (const struct option *option = options; option->key; option++) {
+        const char *value = lookup(option->variable);
+        const char *wanted = value && *value ? settings_set(settings, option, value) : NULL;
+        if (wanted)
+            log_event(LOG_WARNING, "CONFIG", "", "%s must be %s", option->variable, wanted);
+    }
+}
+
+bool settings_are_usable(const struct settings *settings) {
+    if (!settings->enabled)
+        return false;
+    if (!*settings->host)
+        log_event(LOG_WARNING, "CONFIG", "", "no server is given: set NetworkRelay.Server in Config.yml");
+    else if (strlen(settings->network) + strlen(settings->ticket) + strlen(settings->player) > SETTINGS_HELLO_TEXT)
+        log_event(LOG_WARNING, "CONFIG", "", "the network, ticket and name are together longer than %d bytes",
+                  SETTINGS_HELLO_TEXT);
     else
         return true;
     return false;

@@ -1,16 +1,44 @@
-// What the player has asked for.
+// What the player has asked for. Settings hold no pointers, so one set replaces another by assignment.
 #pragma once
 
-#include "endpoint.h"
+#include "log.h"
+
+#include <stddef.h>
+
+// A relay takes a Hello of 4 KiB, and closes the connection on a longer one without saying why.
+enum { SETTINGS_HELLO_TEXT = 4096 - 16 };
 
 struct settings {
     char host[256];
-    uint16_t port;
-    const char *network, *ticket, *player; // UTF-8
-    uint32_t address;                      // to ask for, or 0
+    uint16_t port; // that the server's name came with, or 0; see settings_port
+    char network[SETTINGS_HELLO_TEXT + 1], ticket[SETTINGS_HELLO_TEXT + 1], player[SETTINGS_HELLO_TEXT + 1]; // UTF-8
+    uint32_t address; // to ask for, or 0
     uint32_t address_timeout_ms;
+    uint16_t default_port;
     bool no_udp, no_tcp, no_ipx, no_loopback_broadcasts; // the options that are on unless turned off
+    bool enabled, log_to_file;
+    enum log_level log_level;
 };
 
-// Reads the LANYARD_* variables through lookup, which returns NULL or a string that lasts. A mistake is logged.
-bool settings_read(struct settings *settings, const char *(*lookup)(const char *name));
+// One setting, as Config.yml and the environment name it.
+struct option {
+    const char *section, *key, *variable;
+    const struct option_type *type;
+    size_t offset;
+};
+
+struct settings settings_default(void);
+uint16_t settings_port(const struct settings *settings);
+
+// These ignore letter case. The first gives the section's usual spelling. Both give NULL for an unknown name.
+const char *settings_section(const char *name);
+const struct option *settings_option(const char *section, const char *key);
+
+// Returns NULL, or else changes nothing and returns what the value must be.
+const char *settings_set(struct settings *settings, const struct option *option, const char *value);
+
+// Sets each option whose variable is not empty, and logs mistakes. What lookup returns must last until its next call.
+void settings_override(struct settings *settings, const char *(*lookup)(const char *variable));
+
+// Whether there is a network to join. If one is wanted but cannot be joined, the reason is logged.
+bool settings_are_usable(const struct settings *settings);

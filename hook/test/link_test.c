@@ -34,7 +34,7 @@ TEST(hello_comes_first_and_the_ticket_is_not_logged) {
     CHECK(same_bytes(queue_peek(&fake_of(&carrier->tcp)->output),
                      hex("0017 01 01 0003 6c616e 0006 733363726574 0002 416c 00000000")));
     relay_welcomes(0);
-    CHECK(strcmp(fake.log, "joined as 10.13.37.5\n") == 0);
+    CHECK(strstr(fake.log, "joined as 10.13.37.5\n") && !strstr(fake.log, "s3cret"));
 }
 
 TEST(frames_may_arrive_a_byte_at_a_time_and_unknown_ones_are_ignored) {
@@ -99,7 +99,7 @@ TEST(any_reject_is_final_and_its_text_stays_text) {
     relay_sends((struct message){MESSAGE_REJECT, .reject = {99, bytes_of("Zoë\n\x1B[2J\xC2\x9B\xFF%s")}});
     fake_run_for(3600000);
     CHECK(link->state == LINK_ENDED && fake.socket_count == 1);
-    CHECK(strcmp(fake.log, "rejected by the relay (code 99): Zoë??[2J???%s\n") == 0);
+    CHECK(strstr(fake.log, "rejected by the relay (code 99): Zoë??[2J???%s\n"));
 }
 
 TEST(a_welcome_that_would_capture_real_traffic_is_refused) {

@@ -40,6 +40,7 @@ bool same_bytes(struct bytes a, struct bytes b) {
 
 static bool passes(void (*run)(void)) {
     fake_reset();
+    log_configure(LOG_INFO, NULL);
     if (setjmp(on_failure))
         return false;
     run();

@@ -1,10 +1,7 @@
 // The DLL's start and end.
-#include "hook.h"
-
-#include "../core/log.h"
+#include "config.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct member member;
 static DWORD hook_thread_id;
@@ -45,26 +42,15 @@ static void WINAPI hook_ExitProcess(UINT status) {
 static const struct hook process_hooks[] = {HOOK("kernel32", ExitProcess), {0}};
 static const struct hook *const process_tables[] = {process_hooks, NULL};
 
-// Returns a variable as UTF-8, which is never freed, or NULL.
-static const char *lookup(const char *name) {
-    wchar_t wide_name[64];
-    MultiByteToWideChar(CP_UTF8, 0, name, -1, wide_name, ARRAYSIZE(wide_name));
-    const wchar_t *wide = _wgetenv(wide_name);
-    if ((!wide || !*wide) && strcmp(name, "LANYARD_NAME") == 0)
-        wide = _wgetenv(L"USERNAME");
-    int size = wide ? WideCharToMultiByte(CP_UTF8, 0, wide, -1, NULL, 0, NULL, NULL) : 0;
-    char *value = size ? malloc((size_t)size) : NULL;
-    if (value)
-        WideCharToMultiByte(CP_UTF8, 0, wide, -1, value, size, NULL, NULL);
-    return value;
-}
-
 // This runs under the loader lock, so it loads nothing and waits for nothing.
 static void start(HMODULE self) {
     os_init(_wgetenv(L"LANYARD_LOG"));
     struct settings settings;
-    if (!settings_read(&settings, lookup))
+    load_settings(self, &settings);
+    if (!settings.enabled) {
+        log_event(LOG_INFO, "RELAY STATE", "", "Disabled");
         return;
+    }
     LARGE_INTEGER seed;
     QueryPerformanceCounter(&seed);
     member_init(&member, &settings, seed.LowPart ^ GetCurrentProcessId());

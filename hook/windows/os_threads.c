@@ -56,5 +56,5 @@ uint64_t os_now(void) {
 void os_log(const char *line) {
     DWORD written;
     if (log_file != INVALID_HANDLE_VALUE)
-        WriteFile(log_file, line, (DWORD)strlen(line), &written, NULL);
+        KEEPING_ERROR(WriteFile(log_file, line, (DWORD)strlen(line), &written, NULL));
 }

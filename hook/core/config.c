@@ -1,0 +1,151 @@
+// No message here quotes a value: a slip in indentation can make the ticket a part of any other.
+#include "config.h"
+
+#include <string.h>
+#include <yaml.h>
+
+// Deeper than any config, and shallow enough for libyaml, whose time grows with the square of the depth.
+enum { MAX_DEPTH = 64 };
+
+struct reader {
+    const char *file;
+    struct bytes text;
+    struct settings settings;
+    yaml_parser_t parser;
+    yaml_event_t event; // the present one
+    int depth;          // of the lists and mappings that are open after it
+    bool failed;
+};
+
+#define MISTAKE(reader, line, format, ...)                                                                             \
+    log_event(LOG_WARNING, "CONFIG", "", "%s:%u: " format, (reader)->file, (unsigned)(line) + 1, __VA_ARGS__)
+
+// For a mistake in the encoding, libyaml gives only the offset.
+static size_t line_at(const struct reader *reader, size_t offset) {
+    size_t width = reader->parser.encoding == YAML_UTF8_ENCODING ? 1 : 2, line = 0;
+    const char *newline = reader->parser.encoding == YAML_UTF16BE_ENCODING ? "\0\n" : "\n";
+    for (size_t at = 0; at + width <= offset && at + width <= reader->text.size; at += width)
+        line += memcmp(reader->text.data + at, newline, width) == 0;
+    return line;
+}
+
+static void give_up(struct reader *reader, size_t line, const char *cause) {
+    MISTAKE(reader, line, "%s; the file is ignored", cause);
+    reader->failed = true;
+}
+
+static void report_syntax(struct reader *reader) {
+    const yaml_parser_t *parser = &reader->parser;
+    if (parser->error == YAML_READER_ERROR) {
+        give_up(reader, line_at(reader, parser->problem_offset), parser->problem);
+    } else if (parser->error == YAML_SCANNER_ERROR && parser->unread && *parser->buffer.pointer == '\t') {
+        give_up(reader, parser->problem_mark.line, "YAML is indented with spaces, and this line has a tab");
+    } else if (parser->error == YAML_SCANNER_ERROR && parser->context) {
+        // An open quote or a missing colon is noticed only some lines on.
+        MISTAKE(reader, parser->context_mark.line, "%s, %s; the file is ignored", parser->context, parser->problem);
+        reader->failed = true;
+    } else {
+        give_up(reader, parser->problem_mark.line, parser->problem ? parser->problem : "out of memory");
+    }
+}
+
+// Moves to the next event, unless the file has ended or failed.
+static bool advance(struct reader *reader) {
+    if (reader->failed)
+        return false;
+    yaml_event_delete(&reader->event);
+    if (!yaml_parser_parse(&reader->parser, &reader->event))
+        report_syntax(reader);
+    yaml_event_type_t type = reader->event.type;
+    reader->depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
+    reader->depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
+    if (reader->depth > MAX_DEPTH)
+        give_up(reader, reader->event.start_mark.line, "this is nested too deeply");
+    return !reader->failed && type != YAML_STREAM_END_EVENT;
+}
+
+// Moves past what is left of the present node, to the next one at this depth, if there is one.
+static bool next_at(struct reader *reader, int depth) {
+    while (reader->depth > depth && advance(reader)) {
+    }
+    return advance(reader) && reader->depth >= depth;
+}
+
+// The present node's text, or NULL if it is not a single value.
+static const char *scalar(const struct reader *reader) {
+    if (reader->event.type != YAML_SCALAR_EVENT)
+        return NULL;
+    const char *text = (const char *)reader->event.data.scalar.value;
+    return strlen(text) == reader->event.data.scalar.length ? text : NULL;
+}
+
+static bool is_empty(const struct reader *reader) {
+    const char *text = scalar(reader);
+    if (!text || reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        return text && !*text;
+    return !*text || !strcmp(text, "~") || !strcmp(text, "null") || !strcmp(text, "Null") || !strcmp(text, "NULL");
+}
+
+// Whether the present node holds keys. If it holds anything else, that is a mistake.
+static bool has_keys(struct reader *reader, const char *name) {
+    if (reader->event.type != YAML_MAPPING_START_EVENT && !is_empty(reader))
+        MISTAKE(reader, reader->event.start_mark.line, "%s must be made of 'Key: value' lines", name);
+    return reader->event.type == YAML_MAPPING_START_EVENT;
+}
+
+static void read_value(struct reader *reader, const struct option *option) {
+    if (is_empty(reader))
+        return;
+    const char *value = scalar(reader);
+    const char *wanted = value ? settings_set(&reader->settings, option, value) : "a single value, written out";
+    if (wanted)
+        MISTAKE(reader, reader->event.start_mark.line, "%s.%s must be %s", option->section, option->key, wanted);
+}
+
+static int word_length(const char *text) {
+    int length = 0;
+    while ((text[length] | 0x20) >= 'a' && (text[length] | 0x20) <= 'z')
+        length++;
+    return length;
+}
+
+static void read_section(struct reader *reader, const char *section) {
+    // The other sections are shared with features that are not ours.
+    bool knows_every_key = strcmp(section, "NetworkRelay") == 0;
+    while (next_at(reader, 2)) {
+        const char *key = scalar(reader);
+        const struct option *option = key ? settings_option(section, key) : NULL;
+        if (key && !option && knows_every_key)
+            MISTAKE(reader, reader->event.start_mark.line, "%s has no option '%.*s%s'", section, word_length(key), key,
+                    key[word_length(key)] ? "..." : "");
+        if (next_at(reader, 2) && option)
+            read_value(reader, option);
+    }
+}
+
+static void read_sections(struct reader *reader) {
+    while (next_at(reader, 1)) {
+        const char *name = scalar(reader), *section = name ? settings_section(name) : NULL;
+        const struct option *stray = name ? settings_option("NetworkRelay", name) : NULL;
+        if (stray)
+            MISTAKE(reader, reader->event.start_mark.line, "%s must be indented under NetworkRelay", stray->key);
+        if (next_at(reader, 1) && section && has_keys(reader, section))
+            read_section(reader, section);
+    }
+}
+
+void config_read(struct settings *settings, const char *file, struct bytes text) {
+    struct reader reader = {.file = file, .text = text, .settings = *settings};
+    if (!yaml_parser_initialize(&reader.parser)) {
+        give_up(&reader, 0, "out of memory");
+        return;
+    }
+    yaml_parser_set_input_string(&reader.parser, text.data, text.size);
+    while (advance(&reader))
+        if (reader.event.type == YAML_DOCUMENT_START_EVENT && advance(&reader) && has_keys(&reader, "the file"))
+            read_sections(&reader);
+    if (!reader.failed)
+        *settings = reader.settings;
+    yaml_event_delete(&reader.event);
+    yaml_parser_delete(&reader.parser);
+}
