@@ -34,8 +34,14 @@ func TestPlayNamesWhatIsMissing(t *testing.T) {
 	}
 }
 
+// hookDLLs lists every form of the hook for one bitness.
+func hookDLLs(bits string) []string {
+	proxy := "proxy" + bits + "/"
+	return []string{"lanyard" + bits + ".dll", proxy + "version.dll", proxy + "dinput8.dll", proxy + "winmm.dll", proxy + "lanyard.asi"}
+}
+
 func TestHookDLLsAreSmall(t *testing.T) {
-	for _, name := range []string{"lanyard32.dll", "lanyard64.dll"} {
+	for _, name := range append(hookDLLs("32"), hookDLLs("64")...) {
 		info, err := os.Stat(testbed.Bin("windows/" + name))
 		if err != nil {
 			t.Fatal(err)
@@ -48,12 +54,18 @@ func TestHookDLLsAreSmall(t *testing.T) {
 
 // Wine has every function whichever Windows it plays, so only a list can catch an import that XP lacks.
 func TestHookImportsOnlyWhatXPHas(t *testing.T) {
+	for _, name := range hookDLLs("32") {
+		t.Run(name, func(t *testing.T) { importsOnlyWhatXPHas(t, name) })
+	}
+}
+
+func importsOnlyWhatXPHas(t *testing.T, name string) {
 	const list = "testdata/xp-imports.txt"
 	known, err := os.ReadFile(list)
 	if err != nil {
 		t.Fatal(err)
 	}
-	dll, err := pe.Open(testbed.Bin("windows/lanyard32.dll"))
+	dll, err := pe.Open(testbed.Bin("windows/" + name))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -13,6 +13,7 @@ MINGW64 := x86_64-w64-mingw32
 WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -isystem $(YAML)/include
 WINDOWS_FLAGS := $(WARNINGS) -O2
 WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat
+DLL_LIBRARIES := -lws2_32 -liphlpapi
 SANITIZED := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 NATIVE_FLAGS := $(WARNINGS) $(SANITIZED)
 NATIVE_YAML := $(YAML_PARTS:%=$(BUILD)/native/yaml/%.o)
@@ -21,6 +22,7 @@ CORE := $(wildcard core/*.c)
 DLL := $(CORE) $(filter-out windows/inject.c,$(wildcard windows/*.c))
 TESTS := test/main.c test/fake_os.c $(wildcard test/*_test.c)
 FUZZERS := $(BUILD)/fuzz $(BUILD)/fuzz_config
+PROXIES := $(patsubst proxy/%.txt,%.dll,$(wildcard proxy/*.txt))
 PROBE := ../e2e/testdata/probe
 HEADERS := $(wildcard core/*.h windows/*.h test/*.h)
 
@@ -29,9 +31,10 @@ FUZZ_FLAGS ?= -runs=3000 -seed=1
 
 .PHONY: all probe test lint format
 .DELETE_ON_ERROR:
-.SECONDARY: $(NATIVE_YAML)
+.SECONDARY:
 
 all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe) $(BIN)/libyaml-license.txt
+all: $(foreach bits,32 64,$(addprefix $(BIN)/proxy$(bits)/,$(PROXIES) lanyard.asi))
 probe: $(foreach bits,32 64,$(PROBE_BIN)/probe$(bits).exe $(PROBE_BIN)/late$(bits).dll)
 
 $(YAML):
@@ -39,6 +42,14 @@ $(YAML):
 
 $(BIN)/libyaml-license.txt: | $(YAML)
 	install -D -m 644 $(YAML)/License $@
+
+$(BUILD)/proxy/%.def: proxy/%.txt proxy/generate.awk
+	@mkdir -p $(@D)
+	awk -v make=def -f proxy/generate.awk $< >$@
+
+$(BUILD)/proxy/%.S: proxy/%.txt proxy/generate.awk proxy/stubs.inc
+	@mkdir -p $(@D)
+	awk -v make=stubs -v dll=$* -f proxy/generate.awk $< >$@
 
 define windows_rules
 OBJECTS$1 := $(DLL:%.c=$(BUILD)/$1/%.o) $(YAML_PARTS:%=$(BUILD)/$1/yaml/%.o) $(BUILD)/$1/wsock32.a
@@ -57,7 +68,14 @@ $(BUILD)/$1/wsock32.a: windows/wsock32.def
 
 $(BIN)/lanyard$1.dll: $$(OBJECTS$1)
 	@mkdir -p $$(@D)
-	$(MINGW$1)-gcc $(WINDOWS_LINK) -shared -Wl,--exclude-all-symbols -o $$@ $$^ -lws2_32 -liphlpapi
+	$(MINGW$1)-gcc $(WINDOWS_LINK) -shared -Wl,--exclude-all-symbols -o $$@ $$^ $(DLL_LIBRARIES)
+
+$(BIN)/proxy$1/%.dll: $(BUILD)/proxy/%.def $(BUILD)/proxy/%.S $(BUILD)/$1/proxy/forward.o $$(OBJECTS$1)
+	@mkdir -p $$(@D)
+	$(MINGW$1)-gcc $(WINDOWS_LINK) -shared -Iproxy -o $$@ $$^ $(DLL_LIBRARIES)
+
+$(BIN)/proxy$1/lanyard.asi: $(BIN)/lanyard$1.dll
+	install -D $$< $$@
 
 $(BIN)/lanyard-inject$1.exe: $(BUILD)/$1/windows/inject.o
 	@mkdir -p $$(@D)
@@ -96,7 +114,7 @@ test: $(BUILD)/tests $(FUZZERS)
 			{ tail -n 60 $$fuzzer.log; exit 1; }; done
 	@$(BUILD)/tests
 
-ALL_C := $(wildcard core/*.c windows/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
+ALL_C := $(wildcard core/*.c windows/*.c proxy/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
 
 # One file at a time: given several, clang-tidy 14 misjudges va_start in all but the first.
 TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(WARNINGS) -fno-caret-diagnostics
@@ -104,7 +122,7 @@ TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} --
 lint: | $(YAML)
 	clang-format --dry-run --Werror $(ALL_C)
 	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
-	echo $(wildcard windows/*.c ../e2e/testdata/*/*.c) | $(TIDY_EACH) --target=$(MINGW64)
+	echo $(wildcard windows/*.c proxy/*.c ../e2e/testdata/*/*.c) | $(TIDY_EACH) --target=$(MINGW64)
 
 format:
 	clang-format -i $(ALL_C)

@@ -43,13 +43,15 @@ static const struct hook process_hooks[] = {HOOK("kernel32", ExitProcess), {0}};
 static const struct hook *const process_tables[] = {process_hooks, NULL};
 
 // This runs under the loader lock, so it loads nothing and waits for nothing.
-static void start(HMODULE self) {
+static bool start(HMODULE self) {
+    // Other modules will point into this one, so it must never be unloaded.
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (void *)self, &self);
     os_init(_wgetenv(L"LANYARD_LOG"));
     struct settings settings;
     load_settings(self, &settings);
     if (!settings.enabled) {
         log_event(LOG_INFO, "RELAY STATE", "", "Disabled");
-        return;
+        return false;
     }
     LARGE_INTEGER seed;
     QueryPerformanceCounter(&seed);
@@ -58,18 +60,29 @@ static void start(HMODULE self) {
     HANDLE thread = CreateThread(NULL, 0, hook_thread, NULL, 0, &hook_thread_id);
     if (!thread) {
         log_line("cannot start a thread: error %lu", GetLastError());
-        return;
+        return false;
     }
     CloseHandle(thread);
-    // Other modules will point into this one, so it must never be unloaded.
-    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, (void *)self, &self);
     patch_process(self, (const struct hook *const *const[]){socket_tables, query_tables, process_tables, NULL});
+    return true;
+}
+
+// A game may load several copies of the hook: proxies, a plugin and an injected one. The first that has a network to
+// join leaves a mark, and the rest only forward their exports. The loader lock keeps them from racing.
+static void start_once(HMODULE self) {
+    char name[32];
+    snprintf(name, sizeof name, "lanyard-hook-%lu", GetCurrentProcessId());
+    SetLastError(ERROR_SUCCESS);
+    HANDLE mark = CreateEventA(NULL, TRUE, FALSE, name);
+    bool started = GetLastError() != ERROR_ALREADY_EXISTS && start(self);
+    if (mark && !started)
+        CloseHandle(mark);
 }
 
 // Whatever goes wrong is logged, and the game runs on without the virtual LAN.
 BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *reserved) {
     (void)reserved;
     if (reason == DLL_PROCESS_ATTACH)
-        start(self);
+        KEEPING_ERROR(start_once(self));
     return TRUE;
 }
