@@ -1,6 +1,6 @@
 // Hooks that list the virtual adapter ahead of the real ones, since many games take the first. Each lets the system
 // fill the game's buffer past the room for the virtual adapter, and then fills that room.
-#include "hook.h"
+#include "queries.h"
 
 #include <iphlpapi.h>
 #include <string.h>
@@ -9,7 +9,6 @@
 #define ADAPTER_DESCRIPTION "Lanyard"
 
 enum {
-    ADAPTER_INDEX = 0x4C59, // far above any that Windows hands out
     ADAPTER_MTU = 1500,
     ADAPTER_BITS_PER_SECOND = 1000000000,
     MAC_SIZE = 6,
@@ -20,12 +19,6 @@ static void write_mac(BYTE *mac, IN_ADDR address) {
     mac[0] = 2;
     mac[1] = 0;
     memcpy(mac + 2, &address, sizeof address);
-}
-
-// The part of a buffer that is left for the system, or NULL and 0 if there is none.
-static void *after(void *buffer, ULONG size, ULONG ours, ULONG *rest) {
-    *rest = buffer && size > ours ? size - ours : 0;
-    return *rest ? (char *)buffer + ours : NULL;
 }
 
 // Turns the system's result for the rest of a buffer into the result for all of it.
@@ -44,7 +37,7 @@ static ULONG WINAPI hook_GetAdaptersInfo(IP_ADAPTER_INFO *list, ULONG *size) {
     if (!size || !own_address(&address, &netmask))
         return GetAdaptersInfo(list, size);
     ULONG rest;
-    IP_ADAPTER_INFO *real = after(list, *size, sizeof *list, &rest);
+    IP_ADAPTER_INFO *real = room_after(list, *size, sizeof *list, &rest);
     ULONG found = GetAdaptersInfo(real, &rest), result = with_ours(found, list, size, sizeof *list, rest);
     if (result != ERROR_SUCCESS || !list)
         return result;
@@ -121,7 +114,7 @@ static ULONG WINAPI hook_GetAdaptersAddresses(ULONG family, ULONG flags, void *r
         return GetAdaptersAddresses(family, flags, reserved, list, size);
     struct adapter_entry *entry = list;
     ULONG rest;
-    void *real = after(list, *size, sizeof *entry, &rest);
+    void *real = room_after(list, *size, sizeof *entry, &rest);
     ULONG found = GetAdaptersAddresses(family, flags, reserved, real, &rest);
     ULONG result = with_ours(found, list, size, sizeof *entry, rest);
     if (result != ERROR_SUCCESS || !entry)
@@ -135,15 +128,7 @@ static DWORD WINAPI hook_GetIpAddrTable(MIB_IPADDRTABLE *table, ULONG *size, BOO
     IN_ADDR address, netmask;
     if (!size || !own_address(&address, &netmask))
         return GetIpAddrTable(table, size, sorted);
-    ULONG rest;
-    MIB_IPADDRTABLE *real = after(table, *size, sizeof(MIB_IPADDRROW), &rest);
-    DWORD result = GetIpAddrTable(real, &rest, sorted);
-    if (result == ERROR_INSUFFICIENT_BUFFER)
-        *size = (ULONG)sizeof(MIB_IPADDRROW) + rest;
-    if (result != ERROR_SUCCESS || !real)
-        return result;
-    table->dwNumEntries = real->dwNumEntries + 1; // before the first row overwrites the system's count
-    table->table[0] = (MIB_IPADDRROW){
+    MIB_IPADDRROW row = {
         .dwAddr = address.s_addr,
         .dwIndex = ADAPTER_INDEX,
         .dwMask = netmask.s_addr,
@@ -151,6 +136,50 @@ static DWORD WINAPI hook_GetIpAddrTable(MIB_IPADDRTABLE *table, ULONG *size, BOO
         .dwReasmSize = UINT16_MAX,
         .wType = MIB_IPADDR_PRIMARY,
     };
+    ULONG rest;
+    DWORD result = GetIpAddrTable(room_after(table, *size, sizeof row, &rest), &rest, sorted);
+    return lead_table(result, rest, table, size, (struct rows){&row, 1, sizeof row});
+}
+
+static bool describe_interface(MIB_IFROW *row) {
+    IN_ADDR address, netmask;
+    if (!own_address(&address, &netmask))
+        return false;
+    *row = (MIB_IFROW){
+        .wszName = L"\\DEVICE\\TCPIP_" ADAPTER_NAME,
+        .dwIndex = ADAPTER_INDEX,
+        .dwType = IF_TYPE_ETHERNET_CSMACD,
+        .dwMtu = ADAPTER_MTU,
+        .dwSpeed = ADAPTER_BITS_PER_SECOND,
+        .dwPhysAddrLen = MAC_SIZE,
+        .dwAdminStatus = MIB_IF_ADMIN_STATUS_UP,
+        .dwOperStatus = IF_OPER_STATUS_OPERATIONAL,
+        .dwDescrLen = sizeof ADAPTER_DESCRIPTION,
+        .bDescr = ADAPTER_DESCRIPTION,
+    };
+    write_mac(row->bPhysAddr, address);
+    return true;
+}
+
+static DWORD WINAPI hook_GetIfTable(MIB_IFTABLE *table, ULONG *size, BOOL sorted) {
+    MIB_IFROW row;
+    if (!size || !describe_interface(&row))
+        return GetIfTable(table, size, sorted);
+    ULONG rest;
+    DWORD result = GetIfTable(room_after(table, *size, sizeof row, &rest), &rest, sorted);
+    return lead_table(result, rest, table, size, (struct rows){&row, 1, sizeof row});
+}
+
+static DWORD WINAPI hook_GetIfEntry(MIB_IFROW *row) {
+    return row && row->dwIndex == ADAPTER_INDEX && describe_interface(row) ? NO_ERROR : GetIfEntry(row);
+}
+
+// Games size the buffer for GetIfTable by this.
+static DWORD WINAPI hook_GetNumberOfInterfaces(DWORD *count) {
+    IN_ADDR address, netmask;
+    DWORD result = GetNumberOfInterfaces(count);
+    if (result == NO_ERROR && own_address(&address, &netmask))
+        ++*count;
     return result;
 }
 
@@ -162,7 +191,7 @@ static int WINAPI hook_WSAIoctl(SOCKET s, DWORD code, void *input, DWORD input_s
         return WSAIoctl(s, code, input, input_size, output, output_size, returned, overlapped, routine);
     INTERFACE_INFO *list = output;
     ULONG rest;
-    void *real = after(list, output_size, sizeof *list, &rest);
+    void *real = room_after(list, output_size, sizeof *list, &rest);
     int result = WSAIoctl(s, code, input, input_size, real, rest, returned, NULL, NULL);
     if (result != 0 || !real)
         return result;
@@ -177,9 +206,8 @@ static int WINAPI hook_WSAIoctl(SOCKET s, DWORD code, void *input, DWORD input_s
 }
 
 const struct hook adapter_hooks[] = {
-    HOOK("iphlpapi", GetAdaptersInfo),
-    HOOK("iphlpapi", GetAdaptersAddresses),
-    HOOK("iphlpapi", GetIpAddrTable),
-    HOOK("ws2_32", WSAIoctl),
-    {0},
+    HOOK("iphlpapi", GetAdaptersInfo), HOOK("iphlpapi", GetAdaptersAddresses),
+    HOOK("iphlpapi", GetIpAddrTable),  HOOK("iphlpapi", GetIfTable),
+    HOOK("iphlpapi", GetIfEntry),      HOOK("iphlpapi", GetNumberOfInterfaces),
+    HOOK("ws2_32", WSAIoctl),          {0},
 };

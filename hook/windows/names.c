@@ -1,10 +1,28 @@
 // Hooks of name look-ups. The computer's own name is swapped for the virtual address in dotted form, so the system
-// still builds the answer and the game frees it as usual.
-#include "hook.h"
+// still builds the answer and the game frees it as usual. A virtual address is named here, and never waits for DNS.
+//
+// Players' names are not looked up forwards: a player could take the name of a game's master server.
+#include "queries.h"
 
 #include <string.h>
 
 enum { MAX_NAME = 256 };
+_Static_assert((int)MEMBER_NAME_BYTES <= 2 * MAX_NAME, "a player's name must fit a struct host");
+
+// A name for an address. It is empty if there is none.
+struct host {
+    IN_ADDR address;
+    char name[2 * MAX_NAME]; // in the ANSI code page
+    wchar_t wide_name[2 * MAX_NAME];
+};
+
+static __typeof__(GetAddrInfoExA) *system_GetAddrInfoExA;
+static __typeof__(GetAddrInfoExW) *system_GetAddrInfoExW;
+
+__attribute__((constructor)) static void find_newer_functions(void) {
+    system_GetAddrInfoExA = (__typeof__(GetAddrInfoExA) *)SYSTEM_FUNCTION("ws2_32", "GetAddrInfoExA");
+    system_GetAddrInfoExW = (__typeof__(GetAddrInfoExW) *)SYSTEM_FUNCTION("ws2_32", "GetAddrInfoExW");
+}
 
 // Winsock takes the empty name for the computer's own.
 static bool is_own_name(const char *name) {
@@ -13,54 +31,242 @@ static bool is_own_name(const char *name) {
            (GetComputerNameA(own, &(DWORD){sizeof own}) && _stricmp(name, own) == 0);
 }
 
-static bool resolve_own_name(const char *name, int family, char dotted[MAX_DOTTED]) {
+static bool resolve_own_name(const char *name, int family, IN_ADDR *address) {
     bool is_own;
     KEEPING_ERROR(is_own = name && (family == AF_INET || family == AF_UNSPEC) && is_own_name(name));
-    IN_ADDR address, netmask;
-    if (!is_own || !own_address(&address, &netmask))
-        return false;
-    dotted_form(address, dotted);
-    return true;
+    IN_ADDR netmask;
+    return is_own && own_address(address, &netmask);
 }
 
-static struct hostent *WINAPI hook_gethostbyname(const char *name) {
-    char dotted[MAX_DOTTED];
-    if (!resolve_own_name(name ? name : "", AF_INET, dotted))
-        return gethostbyname(name);
-    // Some games look the answer's name up again. Every thread writes the same bytes here.
-    static char own[MAX_NAME];
-    gethostname(own, sizeof own);
-    struct hostent *answer = gethostbyname(dotted);
-    if (answer)
-        answer->h_name = own;
-    return answer;
+// These two return the name to ask the system for.
+static const char *swap_name(const char *name, int family, char dotted[MAX_DOTTED]) {
+    IN_ADDR address;
+    if (!resolve_own_name(name, family, &address))
+        return name;
+    dotted_form(address, dotted);
+    return dotted;
+}
+
+static const wchar_t *swap_wide_name(const wchar_t *name, int family, wchar_t wide[MAX_DOTTED]) {
+    char narrow[MAX_NAME], dotted[MAX_DOTTED];
+    bool swapped;
+    KEEPING_ERROR(swapped = name && WideCharToMultiByte(CP_ACP, 0, name, -1, narrow, sizeof narrow, NULL, NULL) &&
+                            swap_name(narrow, family, dotted) == dotted &&
+                            MultiByteToWideChar(CP_ACP, 0, dotted, -1, wide, MAX_DOTTED));
+    return swapped ? wide : name;
 }
 
 static int WINAPI hook_getaddrinfo(const char *name, const char *service, const ADDRINFOA *hints, ADDRINFOA **answer) {
     char dotted[MAX_DOTTED];
-    if (resolve_own_name(name, hints ? hints->ai_family : AF_UNSPEC, dotted))
-        name = dotted;
-    return getaddrinfo(name, service, hints, answer);
+    return getaddrinfo(swap_name(name, hints ? hints->ai_family : AF_UNSPEC, dotted), service, hints, answer);
 }
 
 static int WINAPI hook_GetAddrInfoW(const wchar_t *name, const wchar_t *service, const ADDRINFOW *hints,
                                     ADDRINFOW **answer) {
-    char narrow[MAX_NAME], dotted[MAX_DOTTED];
-    wchar_t wide[MAX_DOTTED];
-    bool converted;
-    KEEPING_ERROR(converted = name && WideCharToMultiByte(CP_ACP, 0, name, -1, narrow, sizeof narrow, NULL, NULL));
-    if (converted && resolve_own_name(narrow, hints ? hints->ai_family : AF_UNSPEC, dotted) &&
-        MultiByteToWideChar(CP_ACP, 0, dotted, -1, wide, ARRAYSIZE(wide)))
-        name = wide;
-    return GetAddrInfoW(name, service, hints, answer);
+    wchar_t dotted[MAX_DOTTED];
+    return GetAddrInfoW(swap_wide_name(name, hints ? hints->ai_family : AF_UNSPEC, dotted), service, hints, answer);
+}
+
+static int WINAPI hook_GetAddrInfoExA(const char *name, const char *service, DWORD space, GUID *provider,
+                                      const ADDRINFOEXA *hints, ADDRINFOEXA **answer, struct timeval *timeout,
+                                      OVERLAPPED *overlapped, LPLOOKUPSERVICE_COMPLETION_ROUTINE routine,
+                                      HANDLE *cancel) {
+    char dotted[MAX_DOTTED];
+    name = swap_name(name, hints ? hints->ai_family : AF_UNSPEC, dotted);
+    return system_GetAddrInfoExA(name, service, space, provider, hints, answer, timeout, overlapped, routine, cancel);
+}
+
+static int WINAPI hook_GetAddrInfoExW(const wchar_t *name, const wchar_t *service, DWORD space, GUID *provider,
+                                      const ADDRINFOEXW *hints, ADDRINFOEXW **answer, struct timeval *timeout,
+                                      OVERLAPPED *overlapped, LPLOOKUPSERVICE_COMPLETION_ROUTINE routine,
+                                      HANDLE *cancel) {
+    static _Thread_local wchar_t dotted[MAX_DOTTED]; // an overlapped look-up outlasts this call
+    KEEPING_ERROR(name = swap_wide_name(name, hints ? hints->ai_family : AF_UNSPEC, dotted));
+    return system_GetAddrInfoExW(name, service, space, provider, hints, answer, timeout, overlapped, routine, cancel);
+}
+
+// Fails for an address outside the virtual LAN. The game's own has the computer's name, which games look up again.
+static bool name_host(IN_ADDR address, struct host *host) {
+    char player[MEMBER_NAME_BYTES];
+    enum holder holder = find_holder(address, player);
+    *host = (struct host){.address = address};
+    DWORD error = GetLastError();
+    if (holder == HOLDER_SELF && gethostname(host->name, sizeof host->name) == 0)
+        MultiByteToWideChar(CP_ACP, 0, host->name, -1, host->wide_name, ARRAYSIZE(host->wide_name));
+    if (holder == HOLDER_PEER &&
+        MultiByteToWideChar(CP_UTF8, 0, player, -1, host->wide_name, ARRAYSIZE(host->wide_name)))
+        WideCharToMultiByte(CP_ACP, 0, host->wide_name, -1, host->name, sizeof host->name - 1, NULL, NULL);
+    SetLastError(error);
+    return holder != HOLDER_REAL;
+}
+
+static bool host_by_name(const char *name, struct host *host) {
+    IN_ADDR address;
+    return resolve_own_name(name, AF_INET, &address) && name_host(address, host);
+}
+
+static bool host_by_address(const char *bytes, int size, int family, struct host *host) {
+    IN_ADDR address;
+    if (!bytes || size < (int)sizeof address || family != AF_INET)
+        return false;
+    memcpy(&address, bytes, sizeof address);
+    return name_host(address, host);
+}
+
+// A hostent with all that it points to.
+struct entry {
+    struct hostent hostent;
+    char *aliases[1], *addresses[2];
+    IN_ADDR address;
+    char name[2 * MAX_NAME];
+};
+
+static size_t entry_size(const struct host *host) {
+    return offsetof(struct entry, name) + strlen(host->name) + 1;
+}
+
+// Writes entry_size bytes, to a buffer that need not be aligned.
+static void write_entry(char *buffer, const struct host *host) {
+    struct entry entry = {
+        .hostent = {.h_name = buffer + offsetof(struct entry, name),
+                    .h_aliases = (char **)(buffer + offsetof(struct entry, aliases)),
+                    .h_addrtype = AF_INET,
+                    .h_length = sizeof entry.address,
+                    .h_addr_list = (char **)(buffer + offsetof(struct entry, addresses))},
+        .addresses = {buffer + offsetof(struct entry, address)},
+        .address = host->address,
+    };
+    memcpy(entry.name, host->name, sizeof entry.name);
+    memcpy(buffer, &entry, entry_size(host));
+}
+
+// As with Winsock's own, the answer lasts until the thread's next.
+static struct hostent *return_entry(const struct host *host) {
+    static _Thread_local struct entry entry;
+    if (!*host->name) {
+        WSASetLastError(WSAHOST_NOT_FOUND);
+        return NULL;
+    }
+    struct hostent *answer;
+    KEEPING_ERROR(answer = &entry.hostent);
+    write_entry((char *)answer, host);
+    return answer;
+}
+
+static struct hostent *WINAPI hook_gethostbyname(const char *name) {
+    struct host host;
+    return host_by_name(name ? name : "", &host) && *host.name ? return_entry(&host) : gethostbyname(name);
+}
+
+static struct hostent *WINAPI hook_gethostbyaddr(const char *address, int size, int family) {
+    struct host host;
+    return host_by_address(address, size, family, &host) ? return_entry(&host) : gethostbyaddr(address, size, family);
+}
+
+// Games keep a task's handle in as little as 16 bits. Windows counts its own up from 1.
+static HANDLE next_task(void) {
+    enum { FIRST_TASK = 0x4000, TASKS = 0x4000 };
+    static LONG count;
+    return (HANDLE)(FIRST_TASK + (ULONG_PTR)InterlockedIncrement(&count) % TASKS);
+}
+
+static HANDLE post_entry(const struct host *host, HWND window, UINT message, char *buffer, int size) {
+    size_t needed = *host->name ? entry_size(host) : 0;
+    int error = 0;
+    if (!needed)
+        error = WSAHOST_NOT_FOUND;
+    else if (!buffer || size < (int)needed)
+        error = WSAENOBUFS;
+    else
+        write_entry(buffer, host);
+    // A game with a window has loaded user32. Importing it would load it into dedicated servers too.
+    __typeof__(PostMessageA) *post;
+    HANDLE task = next_task();
+    bool posted;
+    KEEPING_ERROR(post = (__typeof__(post))SYSTEM_FUNCTION("user32", "PostMessageA");
+                  posted = post && post(window, message, (WPARAM)task, WSAMAKEASYNCREPLY(needed, error)));
+    if (posted)
+        return task;
+    WSASetLastError(WSAEINVAL);
+    return NULL;
+}
+
+static HANDLE WINAPI hook_WSAAsyncGetHostByName(HWND window, UINT message, const char *name, char *buffer, int size) {
+    struct host host;
+    if (host_by_name(name, &host) && *host.name)
+        return post_entry(&host, window, message, buffer, size);
+    return WSAAsyncGetHostByName(window, message, name, buffer, size);
+}
+
+static HANDLE WINAPI hook_WSAAsyncGetHostByAddr(HWND window, UINT message, const char *address, int address_size,
+                                                int family, char *buffer, int size) {
+    struct host host;
+    if (host_by_address(address, address_size, family, &host))
+        return post_entry(&host, window, message, buffer, size);
+    return WSAAsyncGetHostByAddr(window, message, address, address_size, family, buffer, size);
+}
+
+static bool host_by_socket_address(const struct sockaddr *address, socklen_t size, int flags, struct host *host) {
+    IN_ADDR ipv4;
+    return !(flags & NI_NUMERICHOST) && size > 0 && ipv4_within(address, (size_t)size, &ipv4) && name_host(ipv4, host);
+}
+
+// The system is still asked for the service, and for the numeric form of an address that has no name.
+static int numeric(int flags) {
+    return (flags | NI_NUMERICHOST) & ~NI_NAMEREQD;
+}
+
+// Copies a name and its terminator, which take `bytes`, and returns the error that getnameinfo would.
+static int give_name(void *buffer, size_t capacity, const void *name, size_t bytes) {
+    if (bytes > capacity) {
+        WSASetLastError(WSAEFAULT);
+        return WSAEFAULT;
+    }
+    memcpy(buffer, name, bytes);
+    return 0;
+}
+
+static int no_name(void) {
+    WSASetLastError(EAI_NONAME);
+    return EAI_NONAME;
+}
+
+static int WINAPI hook_getnameinfo(const struct sockaddr *address, socklen_t size, char *name, DWORD name_size,
+                                   char *service, DWORD service_size, int flags) {
+    struct host host;
+    if (!name || !name_size || !host_by_socket_address(address, size, flags, &host))
+        return getnameinfo(address, size, name, name_size, service, service_size, flags);
+    if (!*host.name && flags & NI_NAMEREQD)
+        return no_name();
+    char digits[INET6_ADDRSTRLEN];
+    int error = getnameinfo(address, size, digits, sizeof digits, service, service_size, numeric(flags));
+    const char *answer = *host.name ? host.name : digits;
+    return error ? error : give_name(name, name_size, answer, strlen(answer) + 1);
+}
+
+static int WINAPI hook_GetNameInfoW(const struct sockaddr *address, socklen_t size, wchar_t *name, DWORD name_size,
+                                    wchar_t *service, DWORD service_size, int flags) {
+    struct host host;
+    if (!name || !name_size || !host_by_socket_address(address, size, flags, &host))
+        return GetNameInfoW(address, size, name, name_size, service, service_size, flags);
+    if (!*host.name && flags & NI_NAMEREQD)
+        return no_name();
+    wchar_t digits[INET6_ADDRSTRLEN];
+    int error = GetNameInfoW(address, size, digits, ARRAYSIZE(digits), service, service_size, numeric(flags));
+    const wchar_t *answer = *host.name ? host.wide_name : digits;
+    return error ? error : give_name(name, name_size * sizeof *name, answer, (wcslen(answer) + 1) * sizeof *name);
 }
 
 const struct hook name_hooks[] = {
-    HOOK("ws2_32", gethostbyname),
     HOOK("ws2_32", getaddrinfo),
     HOOK("ws2_32", GetAddrInfoW),
+    HOOK("ws2_32", GetAddrInfoExA),
+    HOOK("ws2_32", GetAddrInfoExW),
+    HOOK("ws2_32", gethostbyname),
+    HOOK("ws2_32", gethostbyaddr),
+    HOOK("ws2_32", WSAAsyncGetHostByName),
+    HOOK("ws2_32", WSAAsyncGetHostByAddr),
+    HOOK("ws2_32", getnameinfo),
+    HOOK("ws2_32", GetNameInfoW),
     {0},
 };
-
-extern const struct hook adapter_hooks[];
-const struct hook *const query_tables[] = {name_hooks, adapter_hooks, NULL};

@@ -1,0 +1,37 @@
+// What the hooks that answer questions about the network share.
+#pragma once
+
+#include "hook.h"
+
+enum { ADAPTER_INDEX = 0x4C59 }; // far above any that Windows hands out
+
+extern const struct hook name_hooks[], adapter_hooks[], route_hooks[], ping_hooks[];
+
+// Finds a function that Windows XP lacks. Call it from a constructor, since after DllMain it would find the hook.
+#define SYSTEM_FUNCTION(module, name) ((void (*)(void))GetProcAddress(GetModuleHandleA(module), name))
+
+// Who has an address.
+enum holder {
+    HOLDER_REAL, // it is outside the virtual LAN, so ask the system
+    HOLDER_NOBODY,
+    HOLDER_SELF,
+    HOLDER_PEER,
+};
+
+// Gives a member's name as UTF-8. It waits for the game's own address if need be, and keeps the last error.
+enum holder find_holder(IN_ADDR address, char name[MEMBER_NAME_BYTES]);
+
+// Takes the address out of an IPv4 socket address, or an IPv4-mapped one.
+bool ipv4_within(const struct sockaddr *address, size_t size, IN_ADDR *ipv4);
+
+// The part of a buffer that is left for the system after our own bytes, or NULL and 0 if there is none.
+void *room_after(void *buffer, ULONG size, ULONG ours, ULONG *rest);
+
+// The rows that the hook adds to a MIB table, which is a count and then rows.
+struct rows {
+    const void *first;
+    ULONG count, bytes;
+};
+
+// Completes a table after the system has had the room after our rows, and answered with result and rest.
+DWORD lead_table(DWORD result, ULONG rest, void *table, ULONG *size, struct rows ours);
