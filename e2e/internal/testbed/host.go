@@ -3,6 +3,7 @@
 package testbed
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -54,7 +55,7 @@ func NewHost(t testing.TB, name string) *Host {
 		"link set "+veth+" up"))
 	must(t, run(h.Command("ip", "-batch", "-"),
 		"link set lo up",
-		"address add "+h.IP+"/24 broadcast + dev eth0",
+		"address add "+h.IP+"/24 broadcast + dev eth0 metric 100", // so that Wine lists a Cable first
 		"link set eth0 up",
 		"route add "+RelayIP+" via "+lan+".1",
 		"route add 255.255.255.255 dev eth0"))
@@ -63,8 +64,34 @@ func NewHost(t testing.TB, name string) *Host {
 	names := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n127.0.0.9 %s\n%s %[3]s\n", h.IP, name, RelayName, RelayIP)
 	must(t, os.WriteFile(hosts, []byte(names), 0o600))
 	must(t, run(h.Command("mount", "--bind", hosts, "/etc/hosts")))
+	// With no name server to ask, any other name is plainly unknown.
+	sources := filepath.Join(h.Dir, "nsswitch.conf")
+	must(t, os.WriteFile(sources, []byte("hosts: files\n"), 0o600))
+	must(t, run(h.Command("mount", "--bind", sources, "/etc/nsswitch.conf")))
 	must(t, run(h.Command("hostname", name)))
 	return h
+}
+
+// Cable joins two hosts by a private LAN with a 24-bit netmask. It takes their broadcasts, and their names resolve to
+// their addresses on it.
+func Cable(t testing.TB, a *Host, aIP string, b *Host, bIP string) {
+	t.Helper()
+	must(t, run(a.Command("ip", "-batch", "-"), fmt.Sprintf("link add eth1 type veth peer name eth1 netns %d", b.holder.Process.Pid)))
+	names := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n%s %s\n", aIP, a.Name, bIP, b.Name)
+	for host, ip := range map[*Host]string{a: aIP, b: bIP} {
+		must(t, run(host.Command("ip", "-batch", "-"),
+			"address add "+ip+"/24 broadcast + dev eth1",
+			"link set eth1 up",
+			"route replace 255.255.255.255 dev eth1"))
+		must(t, os.WriteFile(filepath.Join(host.Dir, "hosts"), []byte(names), 0o600))
+	}
+	// The kernel may take a second to notice the carrier.
+	Eventually(t, "the cable is up", func() bool { return a.isUp("eth1") && b.isUp("eth1") })
+}
+
+func (h *Host) isUp(device string) bool {
+	state, err := h.Command("ip", "link", "show", device).Output()
+	return err == nil && bytes.Contains(state, []byte("state UP"))
 }
 
 // Command prepares a Linux command that runs on the host.

@@ -1,0 +1,45 @@
+#include "witness.h"
+
+#include <stdlib.h>
+
+HWND window;
+
+struct sockaddr_in parse_address(const char *text) {
+    char host[32];
+    size_t length = strcspn(text, ":");
+    snprintf(host, sizeof host, "%.*s", (int)length, text);
+    u_short port = text[length] ? (u_short)strtoul(text + length + 1, NULL, 10) : 0;
+    return (struct sockaddr_in){AF_INET, htons(port), .sin_addr.s_addr = inet_addr(host)};
+}
+
+static const struct command *find(const char *name) {
+    const struct command *tables[] = {socket_commands, name_commands, adapter_commands, ping_commands};
+    for (size_t i = 0; i < ARRAYSIZE(tables); i++)
+        for (const struct command *command = tables[i]; command->name; command++)
+            if (strcmp(command->name, name) == 0)
+                return command;
+    return NULL;
+}
+
+int main(void) {
+    WSADATA data;
+    window = CreateWindowA("STATIC", "", 0, 0, 0, 0, 0, HWND_MESSAGE, NULL, NULL, NULL);
+    if (!window || WSAStartup(MAKEWORD(2, 2), &data) != 0) {
+        fprintf(stderr, "cannot start: error %lu\n", GetLastError());
+        return 1;
+    }
+    char name[64], argument[64];
+    for (char line[128]; fgets(line, sizeof line, stdin);) {
+        *name = *argument = '\0';
+        sscanf(line, "%63s %63s", name, argument);
+        const struct command *command = find(name);
+        if (!command) {
+            fprintf(stderr, "no such command: %s", line);
+            return 1;
+        }
+        command->run(argument);
+        putchar('\n');
+        fflush(stdout);
+    }
+    return 0;
+}
