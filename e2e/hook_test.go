@@ -64,6 +64,10 @@ func TestHook(t *testing.T) {
 				"ResetIsNotAnOrderlyClose":            resetIsNotAnOrderlyClose,
 				"GameReachesItselfAtItsOwnAddress":    gameReachesItselfAtItsOwnAddress,
 				"OnlyTheGamesOpenPortsCanBeConnected": onlyTheGamesOpenPortsCanBeConnected,
+				"OverlappedReceivesShowTheSender":     overlappedReceivesShowTheSender,
+				"MessagesShowBothEnds":                messagesShowBothEnds,
+				"EveryWayOfConnectingKnowsBothEnds":   everyWayOfConnectingKnowsBothEnds,
+				"DualStackSocketsUseMappedAddresses":  dualStackSocketsUseMappedAddresses,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, alice, bob) })
 			}

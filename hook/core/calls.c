@@ -19,7 +19,9 @@ static bool may_be_virtual(uint32_t address) {
     return address != ADDRESS_ANY && !address_is_loopback(address);
 }
 
-static bool goes_to_virtual_lan(struct member *member, struct endpoint to) {
+static bool goes_to_virtual_lan(struct member *member, enum transport transport, struct endpoint to) {
+    if (transport == TRANSPORT_TCP ? member->settings.no_tcp : member->settings.no_udp)
+        return false;
     bool is_for_all = to.address == ADDRESS_BROADCAST || address_is_multicast(to.address);
     if ((is_for_all && to.port == UPNP_PORT) || !may_be_virtual(to.address) || !await_address(member))
         return false;
@@ -83,7 +85,7 @@ static enum route route_to_portal(struct member *member, const struct game_socke
 enum route calls_send(struct member *member, uintptr_t handle, struct endpoint *to) {
     os_lock();
     *to = table_to_virtual(&member->table, TRANSPORT_UDP, *to);
-    bool is_virtual = goes_to_virtual_lan(member, *to);
+    bool is_virtual = goes_to_virtual_lan(member, TRANSPORT_UDP, *to);
     const struct game_socket *socket = ensure_bound(member, handle, ADDRESS_ANY);
     enum route route = ROUTE_REAL;
     if (is_virtual && socket && socket->transport == TRANSPORT_UDP && !table_is_loopback_only(socket))
@@ -131,7 +133,7 @@ enum route calls_connect(struct member *member, uintptr_t handle, struct endpoin
     enum route route = ROUTE_REAL;
     if (os_describe(handle, &transport, &local)) {
         *to = table_to_virtual(&member->table, transport, *to);
-        if (goes_to_virtual_lan(member, *to))
+        if (goes_to_virtual_lan(member, transport, *to))
             route = connect_to_peer(member, handle, to);
     }
     os_unlock();
@@ -190,6 +192,13 @@ void calls_closing(struct member *member, uintptr_t handle) {
 struct endpoint calls_sender(struct member *member, struct endpoint real) {
     os_lock();
     struct endpoint shown = table_to_virtual(&member->table, TRANSPORT_UDP, real);
+    os_unlock();
+    return shown;
+}
+
+struct endpoint calls_stream_end(struct member *member, struct endpoint real) {
+    os_lock();
+    struct endpoint shown = table_to_virtual(&member->table, TRANSPORT_TCP, real);
     os_unlock();
     return shown;
 }

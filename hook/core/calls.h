@@ -26,6 +26,7 @@ void calls_closing(struct member *member, uintptr_t handle);
 
 // What the game is shown in place of an address that the system gave.
 struct endpoint calls_sender(struct member *member, struct endpoint real);
+struct endpoint calls_stream_end(struct member *member, struct endpoint real);
 struct endpoint calls_accepted(struct member *member, uintptr_t handle, struct endpoint from);
 struct endpoint calls_local_name(struct member *member, uintptr_t handle, struct endpoint real);
 struct endpoint calls_peer_name(struct member *member, uintptr_t handle, struct endpoint real);

@@ -54,7 +54,7 @@ void os_shutdown(struct os_socket *socket); // for sending
 void os_close(struct os_socket *socket);
 void os_reset(struct os_socket *socket); // closes so that the other end sees an error
 
-// These two take a socket of the game's. The first fails unless it is an IPv4 socket for UDP or TCP, and gives port 0
+// These two take a socket of the game's. The first fails unless it carries UDP or TCP over IPv4, and gives port 0
 // for one that is not bound yet.
 bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local);
 bool os_bind(uintptr_t handle, struct endpoint local);

@@ -48,7 +48,8 @@ struct portal *portals_get(struct portals *portals, struct endpoint peer, uint32
 
 void portals_deliver(struct portals *portals, const struct datagram *datagram) {
     struct endpoint receiver;
-    if (datagram->proto != PROTO_UDP || !table_is_member(portals->table, datagram->peer.address) ||
+    if (datagram->proto != PROTO_UDP || portals->settings->no_udp ||
+        !table_is_member(portals->table, datagram->peer.address) ||
         !table_find_receiver(portals->table, TRANSPORT_UDP, datagram->local_port, &receiver)) {
         portals->dropped_no_receiver++;
         return;
@@ -70,7 +71,7 @@ static void forward(struct portals *portals, struct endpoint to, uint16_t from_p
         link_send(portals->link, &message, now);
     }
     // A LAN gives a broadcast to its sender too, and the relay does not.
-    if (to.address == self || cast != CAST_UNICAST)
+    if (to.address == self || (cast != CAST_UNICAST && !portals->settings->no_loopback_broadcasts))
         portals_deliver(portals, &(struct datagram){PROTO_UDP, {self, from_port}, to.port, cast, payload});
 }
 

@@ -2,6 +2,7 @@
 // LAN: what the game sends to it goes to that endpoint, and what comes from that endpoint is sent to the game from it.
 #pragma once
 
+#include "settings.h"
 #include "table.h"
 #include "watch.h"
 
@@ -17,6 +18,7 @@ struct portal {
 };
 
 struct portals {
+    const struct settings *settings;
     struct link *link;
     struct table *table;
     struct portal all[MAX_PORTALS];

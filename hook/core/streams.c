@@ -83,7 +83,7 @@ bool streams_dial(struct streams *streams, struct endpoint game, struct endpoint
 
 static void answer_peer(struct streams *streams, const struct stream_frame *open, uint64_t now) {
     struct endpoint listener;
-    bool listens = table_is_member(streams->table, open->peer.address) &&
+    bool listens = !streams->settings->no_tcp && table_is_member(streams->table, open->peer.address) &&
                    table_find_receiver(streams->table, TRANSPORT_TCP, open->local_port, &listener);
     struct stream *stream = listens ? prepare(streams, listener, open->peer, now) : NULL;
     if (!stream) {

@@ -2,6 +2,7 @@
 // with the game, and copies between the two. A StreamClose is a shutdown there, and a StreamReject a reset.
 #pragma once
 
+#include "settings.h"
 #include "table.h"
 #include "watch.h"
 
@@ -36,6 +37,7 @@ struct stream {
 };
 
 struct streams {
+    const struct settings *settings;
     struct link *link;
     struct table *table;
     struct stream all[MAX_STREAMS];

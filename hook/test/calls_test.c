@@ -143,3 +143,32 @@ TEST(what_the_game_sent_last_goes_out_before_leave) {
     fake_run_for(1000);
     CHECK(!member_turn(member));
 }
+
+TEST(without_udp_datagrams_stay_real_and_none_is_delivered) {
+    member->settings.no_udp = true;
+    welcome();
+    uintptr_t handle = bound_udp(ADDRESS_ANY, 1);
+    CHECK(route_of(handle, PEER_ADDRESS, 1) == ROUTE_REAL && route_of(handle, ADDRESS_BROADCAST, 1) == ROUTE_REAL);
+    CHECK(calls_connect(member, handle, &(struct endpoint){PEER_ADDRESS, 1}) == ROUTE_REAL);
+    peer_sends_to(1);
+    CHECK(member->portals.count == 0);
+}
+
+TEST(without_tcp_connections_stay_real_and_callers_are_refused) {
+    member->settings.no_tcp = true;
+    welcome();
+    uintptr_t handle = fake_game_socket(TRANSPORT_TCP, (struct endpoint){ADDRESS_ANY, 3});
+    CHECK(calls_connect(member, handle, &(struct endpoint){PEER_ADDRESS, 1}) == ROUTE_REAL);
+    calls_listening(member, handle);
+    relay_sends((struct message){MESSAGE_STREAM_OPEN,
+                                 .stream = {WIRE_FIRST_DELIVERED_STREAM, {PEER_ADDRESS, 9}, .local_port = 3}});
+    CHECK(relay_gets(MESSAGE_STREAM_REJECT, &got) && got.stream.reason == STREAM_REFUSED);
+}
+
+TEST(a_broadcast_is_not_looped_back_if_the_player_says_so) {
+    member->settings.no_loopback_broadcasts = true;
+    welcome();
+    route_of(bound_udp(ADDRESS_ANY, 1), ADDRESS_BROADCAST, 1);
+    send_to_newest_portal((struct endpoint){ADDRESS_LOCALHOST, 1});
+    CHECK(relay_gets(MESSAGE_DATAGRAM, &got) && member->portals.count == 1);
+}

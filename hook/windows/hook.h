@@ -34,6 +34,10 @@ extern const struct hook *const socket_tables[], *const query_tables[];
 // Sends every call of the listed functions to their replacements. Each list ends with NULL.
 void patch_process(HMODULE self, const struct hook *const *const lists[]);
 
+// WSAIoctl, for every code that is not a question about the network.
+int socket_ioctl(SOCKET s, DWORD code, void *input, DWORD input_size, void *output, DWORD output_size, DWORD *returned,
+                 WSAOVERLAPPED *overlapped, LPWSAOVERLAPPED_COMPLETION_ROUTINE routine);
+
 // For os.h: the first is safe under the loader lock, and the second is for the hook's thread.
 void os_init(const wchar_t *log_path);
 bool os_start_sockets(void);

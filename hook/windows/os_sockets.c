@@ -2,7 +2,7 @@
 #define FD_SETSIZE (OS_MAX_SOCKETS + 1)
 #include "../core/os.h"
 
-#include "hook.h"
+#include "sockets.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -246,20 +246,31 @@ void os_reset(struct os_socket *socket) {
     os_close(socket);
 }
 
+static bool get_protocol(SOCKET handle, WSAPROTOCOL_INFOW *protocol) {
+    return getsockopt(handle, SOL_SOCKET, SO_PROTOCOL_INFOW, (char *)protocol, &(int){sizeof *protocol}) == 0;
+}
+
+static bool carries_ipv4(SOCKET handle, int family) {
+    DWORD only_ipv6 = TRUE; // and left so on XP, which has no dual stack
+    if (family == AF_INET6)
+        getsockopt(handle, IPPROTO_IPV6, IPV6_V6ONLY, (char *)&only_ipv6, &(int){sizeof only_ipv6});
+    return family == AF_INET || !only_ipv6;
+}
+
 bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local) {
     WSAPROTOCOL_INFOW protocol;
-    if (getsockopt(handle, SOL_SOCKET, SO_PROTOCOL_INFOW, (char *)&protocol, &(int){sizeof protocol}) != 0 ||
-        protocol.iAddressFamily != AF_INET ||
+    if (!get_protocol(handle, &protocol) || !carries_ipv4(handle, protocol.iAddressFamily) ||
         (protocol.iSocketType != SOCK_STREAM && protocol.iSocketType != SOCK_DGRAM))
         return false;
     *transport = protocol.iSocketType == SOCK_STREAM ? TRANSPORT_TCP : TRANSPORT_UDP;
-    struct sockaddr_in address = {0}; // and left so if the socket is not bound
-    getsockname(handle, (struct sockaddr *)&address, &(int){sizeof address});
-    *local = to_endpoint(&address);
-    return true;
+    union address address = {.v6.sin6_family = AF_INET6}; // and left so if the socket is not bound
+    getsockname(handle, &address.any, &(int){sizeof address});
+    return address_read(&address.any, sizeof address, local);
 }
 
 bool os_bind(uintptr_t handle, struct endpoint local) {
-    struct sockaddr_in address = to_sockaddr(local);
-    return bind(handle, (struct sockaddr *)&address, sizeof address) == 0;
+    WSAPROTOCOL_INFOW protocol;
+    union address address;
+    return get_protocol(handle, &protocol) &&
+           bind(handle, &address.any, address_make(&address, protocol.iAddressFamily, local)) == 0;
 }

@@ -1,67 +1,34 @@
-// Hooks of the socket calls that take or give an address. core/calls.c decides what becomes of each.
-#include "hook.h"
+// Hooks of the calls that name, connect and send from a socket. core/calls.c decides what becomes of each.
+#include "sockets.h"
 
-// wsock32 has a recvfrom of its own, which wsock32.def imports under this name.
-int WINAPI wsock32_recvfrom(SOCKET s, char *buffer, int size, int flags, struct sockaddr *from, int *from_size);
-
-static bool is_ipv4(const struct sockaddr *address, int size) {
-    return address && size >= (int)sizeof(struct sockaddr_in) && address->sa_family == AF_INET && !is_hook_thread();
-}
-
-static struct endpoint endpoint_of(const struct sockaddr *address) {
-    return to_endpoint((const struct sockaddr_in *)address);
-}
-
-static void store(struct sockaddr *address, struct endpoint endpoint) {
-    *(struct sockaddr_in *)address = to_sockaddr(endpoint);
-}
-
-typedef enum route router(struct member *member, uintptr_t handle, struct endpoint *address);
-
-// Asks route about the game's address, and points *address at the stand-in, in storage, if there is one.
-static enum route redirect(router *route, SOCKET s, const struct sockaddr **address, int size,
-                           struct sockaddr_in *storage) {
-    if (!is_ipv4(*address, size))
-        return ROUTE_REAL;
-    struct endpoint endpoint = endpoint_of(*address);
-    enum route result;
-    KEEPING_ERROR(result = route(&member, s, &endpoint));
-    if (result == ROUTE_STAND_IN) {
-        *storage = to_sockaddr(endpoint);
-        *address = (const struct sockaddr *)storage;
-    } else if (result == ROUTE_FAILED) {
-        WSASetLastError(WSAENOBUFS);
-    }
+static int WINAPI hook_bind(SOCKET s, const struct sockaddr *local, int size) {
+    struct target target;
+    int result = aim(&target, calls_bind, s, local, size) ? bind(s, target.address, target.size) : SOCKET_ERROR;
+    if (result == 0 && !is_hook_thread())
+        KEEPING_ERROR(calls_bound(&member, s, target.route));
     return result;
 }
 
-// Doing this twice is harmless, which matters because one of the system's receive calls may be built on another.
-static void show_sender(struct sockaddr *from, const int *size) {
-    if (size && is_ipv4(from, *size))
-        KEEPING_ERROR(store(from, calls_sender(&member, endpoint_of(from))));
-}
-
-// A datagram that was too long for the buffer is an error, but has a sender all the same.
-static bool received(int result) {
-    return result != SOCKET_ERROR || WSAGetLastError() == WSAEMSGSIZE;
-}
-
-static int WINAPI hook_bind(SOCKET s, const struct sockaddr *local, int size) {
-    struct sockaddr_in storage;
-    enum route route = redirect(calls_bind, s, &local, size, &storage);
-    int result = bind(s, local, size);
-    if (result == 0 && is_ipv4(local, size))
-        KEEPING_ERROR(calls_bound(&member, s, route));
+static int connected(SOCKET s, const struct target *target, int result) {
+    if (result == 0)
+        KEEPING_ERROR(calls_connected(&member, s, target->route));
     return result;
 }
 
 static int WINAPI hook_connect(SOCKET s, const struct sockaddr *to, int size) {
-    struct sockaddr_in storage;
-    enum route route = redirect(calls_connect, s, &to, size, &storage);
-    int result = route == ROUTE_FAILED ? SOCKET_ERROR : connect(s, to, size);
-    if (result == 0)
-        KEEPING_ERROR(calls_connected(&member, s, route));
-    return result;
+    struct target target;
+    if (!aim(&target, calls_connect, s, to, size))
+        return SOCKET_ERROR;
+    return connected(s, &target, connect(s, target.address, target.size));
+}
+
+static int WINAPI hook_WSAConnect(SOCKET s, const struct sockaddr *to, int size, WSABUF *caller_data,
+                                  WSABUF *callee_data, QOS *quality, QOS *group_quality) {
+    struct target target;
+    if (!aim(&target, calls_connect, s, to, size))
+        return SOCKET_ERROR;
+    return connected(s, &target,
+                     WSAConnect(s, target.address, target.size, caller_data, callee_data, quality, group_quality));
 }
 
 static int WINAPI hook_listen(SOCKET s, int backlog) {
@@ -71,95 +38,128 @@ static int WINAPI hook_listen(SOCKET s, int backlog) {
     return result;
 }
 
+typedef struct endpoint namer(struct member *member, uintptr_t handle, struct endpoint real);
+
+static void show_name(namer *name, SOCKET s, struct sockaddr *address, const int *size) {
+    struct endpoint real;
+    if (!size || is_hook_thread() || !address_read(address, *size, &real))
+        return;
+    struct endpoint shown;
+    KEEPING_ERROR(shown = name(&member, s, real));
+    if (!endpoint_equal(shown, real))
+        address_replace(address, shown);
+}
+
 static int WINAPI hook_getpeername(SOCKET s, struct sockaddr *peer, int *size) {
     int result = getpeername(s, peer, size);
-    if (result == 0 && is_ipv4(peer, *size))
-        KEEPING_ERROR(store(peer, calls_peer_name(&member, s, endpoint_of(peer))));
+    if (result == 0)
+        show_name(calls_peer_name, s, peer, size);
     return result;
 }
 
 static int WINAPI hook_getsockname(SOCKET s, struct sockaddr *local, int *size) {
     int result = getsockname(s, local, size);
-    if (result == 0 && is_ipv4(local, *size))
-        KEEPING_ERROR(store(local, calls_local_name(&member, s, endpoint_of(local))));
+    if (result == 0)
+        show_name(calls_local_name, s, local, size);
     return result;
 }
 
-static SOCKET WINAPI hook_accept(SOCKET s, struct sockaddr *from, int *size) {
-    // The hook needs the caller's address even if the game does not.
-    SOCKADDR_STORAGE storage;
-    int storage_size = sizeof storage;
-    if (!from) {
-        from = (struct sockaddr *)&storage;
-        size = &storage_size;
+// The hook needs the caller's address even if the game does not.
+static SOCKET accepted(SOCKET s, struct sockaddr *from, const int *size) {
+    if (s == INVALID_SOCKET)
+        return s;
+    union address peer = {0};
+    int peer_size = sizeof peer;
+    if (!from || !size) {
+        KEEPING_ERROR(getpeername(s, &peer.any, &peer_size));
+        from = &peer.any;
+        size = &peer_size;
     }
-    SOCKET accepted = accept(s, from, size);
-    if (accepted != INVALID_SOCKET && size && is_ipv4(from, *size))
-        KEEPING_ERROR(store(from, calls_accepted(&member, accepted, endpoint_of(from))));
-    return accepted;
+    show_name(calls_accepted, s, from, size);
+    return s;
+}
+
+static SOCKET WINAPI hook_accept(SOCKET s, struct sockaddr *from, int *size) {
+    return accepted(accept(s, from, size), from, size);
+}
+
+struct condition {
+    LPCONDITIONPROC ask;
+    DWORD_PTR context;
+};
+
+static void show_party(const WSABUF *party) {
+    struct endpoint real;
+    if (party && address_read((struct sockaddr *)party->buf, (int)party->len, &real))
+        address_replace((struct sockaddr *)party->buf, calls_stream_end(&member, real));
+}
+
+// The game is shown copies, since the system may go on to use its own.
+static int CALLBACK ask_condition(WSABUF *caller, WSABUF *caller_data, QOS *quality, QOS *group_quality, WSABUF *callee,
+                                  WSABUF *callee_data, GROUP *group, DWORD_PTR context) {
+    const struct condition *condition = (const struct condition *)context;
+    WSABUF *parties[] = {caller, callee}, copies[2];
+    union address addresses[2];
+    for (size_t i = 0; i < ARRAYSIZE(parties); i++) {
+        if (parties[i] && parties[i]->buf && parties[i]->len <= sizeof *addresses) {
+            copies[i] = (WSABUF){parties[i]->len, memcpy(&addresses[i], parties[i]->buf, parties[i]->len)};
+            parties[i] = &copies[i];
+            show_party(parties[i]);
+        }
+    }
+    return condition->ask(parties[0], caller_data, quality, group_quality, parties[1], callee_data, group,
+                          condition->context);
+}
+
+static SOCKET WINAPI hook_WSAAccept(SOCKET s, struct sockaddr *from, int *size, LPCONDITIONPROC ask,
+                                    DWORD_PTR context) {
+    struct condition condition = {ask, context};
+    return accepted(WSAAccept(s, from, size, ask ? ask_condition : NULL, (DWORD_PTR)&condition), from, size);
+}
+
+static int WINAPI hook_setsockopt(SOCKET s, int level, int name, const char *value, int size) {
+    int result = setsockopt(s, level, name, value, size);
+    if (result == 0 && level == SOL_SOCKET && name == SO_UPDATE_ACCEPT_CONTEXT)
+        accepted(s, NULL, NULL);
+    return result;
 }
 
 static int WINAPI hook_closesocket(SOCKET s) {
-    KEEPING_ERROR(calls_closing(&member, s));
+    KEEPING_ERROR(calls_closing(&member, s); forget_receives(s));
     return closesocket(s);
 }
 
 static int WINAPI hook_sendto(SOCKET s, const char *data, int size, int flags, const struct sockaddr *to, int to_size) {
-    struct sockaddr_in storage;
-    if (redirect(calls_send, s, &to, to_size, &storage) == ROUTE_FAILED)
+    struct target target;
+    if (!aim(&target, calls_send, s, to, to_size))
         return SOCKET_ERROR;
-    return sendto(s, data, size, flags, to, to_size);
+    return sendto(s, data, size, flags, target.address, target.size);
 }
 
 static int WINAPI hook_WSASendTo(SOCKET s, WSABUF *buffers, DWORD count, DWORD *sent, DWORD flags,
                                  const struct sockaddr *to, int to_size, WSAOVERLAPPED *overlapped,
                                  LPWSAOVERLAPPED_COMPLETION_ROUTINE routine) {
-    struct sockaddr_in storage;
-    if (redirect(calls_send, s, &to, to_size, &storage) == ROUTE_FAILED)
+    struct target target;
+    if (!aim(&target, calls_send, s, to, to_size))
         return SOCKET_ERROR;
-    return WSASendTo(s, buffers, count, sent, flags, to, to_size, overlapped, routine);
+    return WSASendTo(s, buffers, count, sent, flags, target.address, target.size, overlapped, routine);
 }
 
-static int WINAPI hook_recvfrom(SOCKET s, char *buffer, int size, int flags, struct sockaddr *from, int *from_size) {
-    int result = recvfrom(s, buffer, size, flags, from, from_size);
-    if (received(result))
-        show_sender(from, from_size);
-    return result;
-}
-
-static int WINAPI hook_wsock32_recvfrom(SOCKET s, char *buffer, int size, int flags, struct sockaddr *from,
-                                        int *from_size) {
-    int result = wsock32_recvfrom(s, buffer, size, flags, from, from_size);
-    if (received(result))
-        show_sender(from, from_size);
-    return result;
-}
-
-static int WINAPI hook_WSARecvFrom(SOCKET s, WSABUF *buffers, DWORD count, DWORD *size, DWORD *flags,
-                                   struct sockaddr *from, int *from_size, WSAOVERLAPPED *overlapped,
-                                   LPWSAOVERLAPPED_COMPLETION_ROUTINE routine) {
-    int result = WSARecvFrom(s, buffers, count, size, flags, from, from_size, overlapped, routine);
-    // An overlapped call's buffers may already belong to the thread that was told of its completion.
-    if (!overlapped && received(result))
-        show_sender(from, from_size);
-    return result;
-}
-
-// wsock32 forwards the rest of these to ws2_32.
-const struct hook socket_hooks[] = {
+// wsock32 forwards these to ws2_32.
+static const struct hook socket_hooks[] = {
     HOOK("ws2_32", bind),
     HOOK("ws2_32", connect),
+    HOOK("ws2_32", WSAConnect),
     HOOK("ws2_32", listen),
     HOOK("ws2_32", accept),
+    HOOK("ws2_32", WSAAccept),
     HOOK("ws2_32", getpeername),
     HOOK("ws2_32", getsockname),
+    HOOK("ws2_32", setsockopt),
     HOOK("ws2_32", closesocket),
     HOOK("ws2_32", sendto),
     HOOK("ws2_32", WSASendTo),
-    HOOK("ws2_32", recvfrom),
-    HOOK("ws2_32", WSARecvFrom),
-    {"wsock32", "recvfrom", (void (*)(void))hook_wsock32_recvfrom},
     {0},
 };
 
-const struct hook *const socket_tables[] = {socket_hooks, NULL};
+const struct hook *const socket_tables[] = {socket_hooks, receive_hooks, extension_hooks, NULL};

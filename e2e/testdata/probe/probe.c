@@ -1,61 +1,79 @@
 // A stand-in for a game, which makes one Winsock call for each line of its input and answers with one line.
 // A line is `COMMAND [SOCKET [WORD [ADDRESS:PORT]]]`, with `-` for a word that is not needed. A failure is `error N`.
-#include <winsock2.h>
-#include <ws2tcpip.h>
-#include <windows.h>
-#include <iphlpapi.h>
+#include "probe.h"
 
 #include <fcntl.h>
 #include <io.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <iphlpapi.h>
 
 #include "plugin.h"
 
-// The present line's arguments.
-static SOCKET s;
-static char word[256];
-static struct sockaddr_in target;
+SOCKET s;
+char word[256], data[65536];
+union address target, address;
+int target_size, address_size;
 
-static char data[65536];
-static struct sockaddr_in address;
-static int address_size;
 static struct calls calls;
 
 static unsigned long number(void) {
     return strtoul(word, NULL, 10);
 }
 
-static BOOL succeeded(int result) {
+BOOL succeeded(int result) {
     if (result < 0)
         printf("error %d", WSAGetLastError());
     return result >= 0;
 }
 
-static void report(int result) {
+void report(int result) {
     if (succeeded(result))
         printf("ok");
 }
 
-static void report_address(int result) {
-    if (succeeded(result))
-        printf("%s:%d", inet_ntoa(address.sin_addr), ntohs(address.sin_port));
+void print_address(const void *any) {
+    union address shown = {0};
+    memcpy(&shown.v4, any, sizeof shown.v4);
+    if (shown.v4.sin_family == AF_INET6) {
+        memcpy(&shown.v4.sin_addr, ((const struct sockaddr_in6 *)any)->sin6_addr.s6_addr + 12, sizeof(IN_ADDR));
+        printf("mapped/");
+    }
+    printf("%s:%d", inet_ntoa(shown.v4.sin_addr), ntohs(shown.v4.sin_port));
 }
 
-static void do_udp(void) {
-    s = socket(AF_INET, SOCK_DGRAM, 0);
-    setsockopt(s, SOL_SOCKET, SO_BROADCAST, (char *)&(int){1}, sizeof(int));
-    setsockopt(s, SOL_SOCKET, SO_RCVBUF, (char *)&(int){1 << 20}, sizeof(int));
+void report_address(int result) {
+    if (succeeded(result))
+        print_address(&address);
+}
+
+static void create(int family, int type) {
+    s = socket(family, type, 0);
+    if (family == AF_INET6)
+        setsockopt(s, IPPROTO_IPV6, IPV6_V6ONLY, (char *)&(int){0}, sizeof(int));
+    if (type == SOCK_DGRAM) {
+        setsockopt(s, SOL_SOCKET, SO_BROADCAST, (char *)&(int){1}, sizeof(int));
+        setsockopt(s, SOL_SOCKET, SO_RCVBUF, (char *)&(int){1 << 20}, sizeof(int));
+    }
     printf("%d", (int)s);
 }
 
+static void do_udp(void) {
+    create(AF_INET, SOCK_DGRAM);
+}
+
 static void do_tcp(void) {
-    printf("%d", (int)socket(AF_INET, SOCK_STREAM, 0));
+    create(AF_INET, SOCK_STREAM);
+}
+
+static void do_udp6(void) {
+    create(AF_INET6, SOCK_DGRAM);
+}
+
+static void do_tcp6(void) {
+    create(AF_INET6, SOCK_STREAM);
 }
 
 static void do_bind(void) {
-    report(bind(s, (struct sockaddr *)&target, sizeof target));
+    report(bind(s, &target.any, target_size));
 }
 
 static void do_listen(void) {
@@ -63,20 +81,20 @@ static void do_listen(void) {
 }
 
 static void do_accept(void) {
-    SOCKET accepted = accept(s, (struct sockaddr *)&address, &address_size);
+    SOCKET accepted = accept(s, &address.any, &address_size);
     if (accepted != INVALID_SOCKET)
         printf("%d ", (int)accepted);
     report_address((int)accepted);
 }
 
 static void do_connect(void) {
-    report(connect(s, (struct sockaddr *)&target, sizeof target));
+    report(connect(s, &target.any, target_size));
 }
 
 // Connects without blocking, and learns the result from select.
 static void do_connect_select(void) {
     ioctlsocket(s, (long)FIONBIO, &(u_long){1});
-    int error = connect(s, (struct sockaddr *)&target, sizeof target) ? WSAGetLastError() : 0;
+    int error = connect(s, &target.any, target_size) ? WSAGetLastError() : 0;
     if (error == WSAEWOULDBLOCK) {
         select(0, NULL, &(fd_set){1, {s}}, &(fd_set){1, {s}}, NULL);
         getsockopt(s, SOL_SOCKET, SO_ERROR, (char *)&error, &(int){sizeof error});
@@ -106,11 +124,11 @@ static void do_recv(void) {
 }
 
 static void do_sendto(void) {
-    report(calls.sendto(s, word, (int)strlen(word), 0, (struct sockaddr *)&target, sizeof target));
+    report(calls.sendto(s, word, (int)strlen(word), 0, &target.any, target_size));
 }
 
 static void do_recvfrom(void) {
-    int size = calls.recvfrom(s, data, sizeof data, 0, (struct sockaddr *)&address, &address_size);
+    int size = calls.recvfrom(s, data, sizeof data, 0, &address.any, &address_size);
     if (size >= 0)
         printf("%.*s from ", size, data);
     report_address(size);
@@ -130,18 +148,18 @@ static void do_reset(void) {
 }
 
 static void do_getsockname(void) {
-    report_address(getsockname(s, (struct sockaddr *)&address, &address_size));
+    report_address(getsockname(s, &address.any, &address_size));
 }
 
 static void do_getpeername(void) {
-    report_address(getpeername(s, (struct sockaddr *)&address, &address_size));
+    report_address(getpeername(s, &address.any, &address_size));
 }
 
 // Sends WORD numbered datagrams as fast as it can.
 static void do_burst(void) {
     int result = 0;
     for (unsigned long i = 0; i < number() && result >= 0; i++)
-        result = sendto(s, (char *)&i, sizeof i, 0, (struct sockaddr *)&target, sizeof target);
+        result = sendto(s, (char *)&i, sizeof i, 0, &target.any, target_size);
     report(result);
 }
 
@@ -192,8 +210,6 @@ static int WINAPI wsa_recvfrom(SOCKET at, char *text, int room, int flags, struc
     buffer.buf = text;
     return WSARecvFrom(at, &buffer, 1, &size, &(DWORD){(DWORD)flags}, from, from_size, NULL, NULL) ? -1 : (int)size;
 }
-
-#define LOOK_UP(type, dll, name) ((type)(void (*)(void))GetProcAddress(LoadLibraryA(dll), name))
 
 static struct calls look_up(const char *dll, const char *send_name, const char *receive_name) {
     return (struct calls){LOOK_UP(sendto_call, dll, send_name), LOOK_UP(recvfrom_call, dll, receive_name)};
@@ -286,15 +302,11 @@ static void do_exit(void) {
     exit((int)number());
 }
 
-#define COMMAND(name)                                                                                                  \
-    { #name, do_##name }
-
-static const struct {
-    const char *name;
-    void (*run)(void);
-} commands[] = {
+static const struct command commands[] = {
     COMMAND(udp),
     COMMAND(tcp),
+    COMMAND(udp6),
+    COMMAND(tcp6),
     COMMAND(bind),
     COMMAND(listen),
     COMMAND(accept),
@@ -320,11 +332,27 @@ static const struct {
     COMMAND(GetIpAddrTable),
     COMMAND(SIO_GET_INTERFACE_LIST),
     COMMAND(exit),
+    {0},
 };
+
+static const struct command *const families[] = {commands, overlapped_commands};
 
 static const char *next_word(char *line) {
     const char *found = strtok(line, " :\n");
     return found ? found : "0";
+}
+
+static void parse_target(const char *host, u_short port) {
+    const char *after_prefix = strchr(host, '/');
+    IN_ADDR ip = {.s_addr = inet_addr(after_prefix ? after_prefix + 1 : host)};
+    target.v4 = (struct sockaddr_in){AF_INET, htons(port), .sin_addr = ip};
+    target_size = sizeof target.v4;
+    if (after_prefix) {
+        target.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
+        target_size = sizeof target.v6;
+        memset(target.v6.sin6_addr.s6_addr + 10, ip.s_addr ? 0xFF : 0, 2); // the wildcard is ::
+        memcpy(target.v6.sin6_addr.s6_addr + 12, &ip, sizeof ip);
+    }
 }
 
 int main(void) {
@@ -335,12 +363,13 @@ int main(void) {
         const char *name = next_word(line);
         s = strtoul(next_word(NULL), NULL, 10);
         snprintf(word, sizeof word, "%s", next_word(NULL));
-        target = (struct sockaddr_in){AF_INET, .sin_addr.s_addr = inet_addr(next_word(NULL))};
-        target.sin_port = htons((u_short)strtoul(next_word(NULL), NULL, 10));
+        const char *host = next_word(NULL);
+        parse_target(host, (u_short)strtoul(next_word(NULL), NULL, 10));
         address_size = sizeof address;
-        for (size_t i = 0; i < ARRAYSIZE(commands); i++)
-            if (strcmp(name, commands[i].name) == 0)
-                commands[i].run();
+        for (size_t i = 0; i < ARRAYSIZE(families); i++)
+            for (const struct command *command = families[i]; command->name; command++)
+                if (strcmp(name, command->name) == 0)
+                    command->run();
         putchar('\n');
         fflush(stdout);
     }
