@@ -13,7 +13,7 @@ MINGW64 := x86_64-w64-mingw32
 WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -isystem $(YAML)/include
 WINDOWS_FLAGS := $(WARNINGS) -O2
 WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat
-DLL_LIBRARIES := -lws2_32 -liphlpapi
+DLL_LIBRARIES := -lws2_32 -lmswsock -liphlpapi
 SANITIZED := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 NATIVE_FLAGS := $(WARNINGS) $(SANITIZED)
 NATIVE_YAML := $(YAML_PARTS:%=$(BUILD)/native/yaml/%.o)

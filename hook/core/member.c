@@ -106,6 +106,7 @@ void member_init(struct member *member, const struct settings *settings, uint32_
     link_init(&member->link, (struct link_owner){member, deliver, hang_up, open_udp, send_udp}, hello, seed);
     member->carrier.settings = &member->settings;
     member->carrier.link = member->portals.link = member->streams.link = &member->link;
+    member->portals.settings = member->streams.settings = &member->settings;
     member->portals.table = member->streams.table = &member->table;
 }
 

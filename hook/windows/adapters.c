@@ -188,7 +188,7 @@ static int WINAPI hook_WSAIoctl(SOCKET s, DWORD code, void *input, DWORD input_s
                                 LPWSAOVERLAPPED_COMPLETION_ROUTINE routine) {
     IN_ADDR address, netmask;
     if (code != (DWORD)SIO_GET_INTERFACE_LIST || overlapped || !own_address(&address, &netmask))
-        return WSAIoctl(s, code, input, input_size, output, output_size, returned, overlapped, routine);
+        return socket_ioctl(s, code, input, input_size, output, output_size, returned, overlapped, routine);
     INTERFACE_INFO *list = output;
     ULONG rest;
     void *real = room_after(list, output_size, sizeof *list, &rest);
