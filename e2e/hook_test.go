@@ -68,6 +68,9 @@ func TestHook(t *testing.T) {
 				"MessagesShowBothEnds":                messagesShowBothEnds,
 				"EveryWayOfConnectingKnowsBothEnds":   everyWayOfConnectingKnowsBothEnds,
 				"DualStackSocketsUseMappedAddresses":  dualStackSocketsUseMappedAddresses,
+				"IPXSocketsAreNamedAndSPXIsRefused":   ipxSocketsAreNamedAndSPXIsRefused,
+				"IPXCarriesBroadcastsAndAnswers":      ipxCarriesBroadcastsAndAnswers,
+				"IPXPacketTypesAreCarriedAndFiltered": ipxPacketTypesAreCarriedAndFiltered,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, alice, bob) })
 			}

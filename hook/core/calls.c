@@ -33,6 +33,7 @@ static struct game_socket *record(struct member *member, uintptr_t handle) {
     struct game_socket fresh = {.handle = handle};
     if (!os_describe(handle, &fresh.transport, &fresh.local))
         return NULL;
+    fresh.port = fresh.local.port;
     struct game_socket *socket = table_put_socket(&member->table, fresh);
     if (!socket)
         log_line("the game has more than %d sockets; peers cannot reach the rest", TABLE_SOCKETS);
@@ -75,7 +76,8 @@ enum route calls_bind(struct member *member, uintptr_t handle, struct endpoint *
 }
 
 static enum route route_to_portal(struct member *member, const struct game_socket *socket, struct endpoint *to) {
-    const struct portal *portal = portals_get(&member->portals, *to, socket->local.address);
+    const struct portal *portal =
+        portals_get(&member->portals, (struct path){TRANSPORT_UDP, .peer = *to}, socket->local.address);
     if (!portal)
         return ROUTE_FAILED;
     *to = portal->real;

@@ -12,7 +12,7 @@
 #define ADDRESS_FORMAT "%u.%u.%u.%u"
 #define ADDRESS_BYTES(a) (a) >> 24, (a) >> 16 & 0xFF, (a) >> 8 & 0xFF, (a) % 256
 
-enum transport { TRANSPORT_UDP, TRANSPORT_TCP };
+enum transport { TRANSPORT_UDP, TRANSPORT_TCP, TRANSPORT_IPX };
 
 struct endpoint {
     uint32_t address;

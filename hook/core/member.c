@@ -56,6 +56,7 @@ static void deliver(void *context, const struct message *message) {
         report_address(member, &message->welcome);
         member->table.address = message->welcome.address;
         member->table.netmask = message->welcome.netmask;
+        member->table.ipx_network = message->welcome.ipx_network;
         os_notify();
         break;
     case MESSAGE_PEER_JOINED:

@@ -10,14 +10,14 @@ static struct portal *make_room(struct portals *portals) {
         if ((!oldest || portal->last_use < oldest->last_use) && !table_is_connected_to(portals->table, portal->real))
             oldest = portal;
     if (oldest) {
-        table_remove_stand_in(portals->table, TRANSPORT_UDP, oldest->real);
+        table_remove_stand_in(portals->table, oldest->path.transport, oldest->real);
         os_close(&oldest->socket);
     }
     return oldest;
 }
 
-static struct portal *open_portal(struct portals *portals, struct endpoint peer, uint32_t address) {
-    struct portal fresh = {.peer = peer, .home = address, .real = {address, 0}};
+static struct portal *open_portal(struct portals *portals, struct path path, uint32_t address) {
+    struct portal fresh = {.path = path, .home = address, .real = {address, 0}};
     if (!os_open(&fresh.socket, TRANSPORT_UDP, &fresh.real)) {
         log_line("cannot open a UDP socket on " ADDRESS_FORMAT ": %s", ADDRESS_BYTES(address), os_error());
         return NULL;
@@ -28,51 +28,95 @@ static struct portal *open_portal(struct portals *portals, struct endpoint peer,
         return NULL;
     }
     *portal = fresh;
-    table_add_stand_in(portals->table, (struct stand_in){TRANSPORT_UDP, portal->real, peer});
+    table_add_stand_in(portals->table, (struct stand_in){path.transport, portal->real, path.peer});
     os_wake();
     return portal;
 }
 
-struct portal *portals_get(struct portals *portals, struct endpoint peer, uint32_t local) {
-    uint32_t address = table_stand_in_address(portals->table, peer.address, local);
+static bool path_equal(struct path a, struct path b) {
+    return endpoint_equal(a.peer, b.peer) && a.transport == b.transport && a.game_port == b.game_port &&
+           a.packet_type == b.packet_type;
+}
+
+struct portal *portals_get(struct portals *portals, struct path path, uint32_t local) {
+    uint32_t address = table_stand_in_address(portals->table, path.peer.address, local);
     struct portal *portal = NULL;
     for (size_t i = 0; i < portals->count && !portal; i++)
-        if (endpoint_equal(portals->all[i].peer, peer) && portals->all[i].home == address)
+        if (path_equal(portals->all[i].path, path) && portals->all[i].home == address)
             portal = &portals->all[i];
     if (!portal)
-        portal = open_portal(portals, peer, address);
+        portal = open_portal(portals, path, address);
     if (portal)
         portal->last_use = ++portals->uses;
     return portal;
 }
 
-void portals_deliver(struct portals *portals, const struct datagram *datagram) {
-    struct endpoint receiver;
-    if (datagram->proto != PROTO_UDP || portals->settings->no_udp ||
-        !table_is_member(portals->table, datagram->peer.address) ||
-        !table_find_receiver(portals->table, TRANSPORT_UDP, datagram->local_port, &receiver)) {
-        portals->dropped_no_receiver++;
-        return;
-    }
-    struct portal *portal = portals_get(portals, datagram->peer, receiver.address);
-    if (!portal || os_send(&portal->socket, datagram->payload, &receiver) < 0)
+struct portal *portals_at(struct portals *portals, struct endpoint real) {
+    for (size_t i = 0; i < portals->count; i++)
+        if (endpoint_equal(portals->all[i].real, real))
+            return &portals->all[i];
+    return NULL;
+}
+
+static void send_to_game(struct portals *portals, struct portal *portal, struct bytes payload, struct endpoint to) {
+    if (!portal || os_send(&portal->socket, payload, &to) < 0)
         portals->dropped_undelivered++;
 }
 
-static void forward(struct portals *portals, struct endpoint to, uint16_t from_port, struct bytes payload,
-                    uint64_t now) {
-    uint32_t self = portals->table->address;
+// The next two return whether the game had a socket for the datagram.
+static bool deliver_udp(struct portals *portals, const struct datagram *datagram) {
+    struct endpoint receiver;
+    if (portals->settings->no_udp ||
+        !table_find_receiver(portals->table, TRANSPORT_UDP, datagram->local_port, &receiver))
+        return false;
+    struct path path = {TRANSPORT_UDP, .peer = datagram->peer};
+    send_to_game(portals, portals_get(portals, path, receiver.address), datagram->payload, receiver);
+    return true;
+}
+
+// The wire does not say whether an IPX datagram was a broadcast, so sockets that share a number all get it.
+static bool deliver_ipx(struct portals *portals, const struct datagram *datagram) {
+    const struct table *table = portals->table;
+    struct path path = {TRANSPORT_IPX, datagram->peer, datagram->local_port, datagram->ipx_type};
+    bool found = false;
+    for (const struct game_socket *each = table->sockets; each < table->sockets + table->socket_count; each++) {
+        bool is_connected = each->stand_in.port != 0;
+        if (each->transport != TRANSPORT_IPX || !each->port || each->port != path.game_port ||
+            (each->ipx.filters && each->ipx.filter != path.packet_type) ||
+            (is_connected && !endpoint_equal(each->peer, path.peer)))
+            continue;
+        // A connected socket hears one portal only, whatever the packet's type.
+        struct portal *portal =
+            is_connected ? portals_at(portals, each->stand_in) : portals_get(portals, path, each->local.address);
+        send_to_game(portals, portal, datagram->payload, each->local);
+        found = true;
+    }
+    return found;
+}
+
+void portals_deliver(struct portals *portals, const struct datagram *datagram) {
+    bool found = table_is_member(portals->table, datagram->peer.address) &&
+                 ((datagram->proto == PROTO_UDP && deliver_udp(portals, datagram)) ||
+                  (datagram->proto == PROTO_IPX && deliver_ipx(portals, datagram)));
+    if (!found)
+        portals->dropped_no_receiver++;
+}
+
+static void forward(struct portals *portals, struct path path, uint16_t real_port, struct bytes payload, uint64_t now) {
+    struct endpoint to = path.peer, self = {portals->table->address, path.game_port ? path.game_port : real_port};
     uint8_t cast = address_is_multicast(to.address)                 ? CAST_MULTICAST
                    : table_is_broadcast(portals->table, to.address) ? CAST_BROADCAST
                                                                     : CAST_UNICAST;
-    if (to.address != self) {
+    uint8_t proto = path.transport == TRANSPORT_IPX ? PROTO_IPX : PROTO_UDP;
+    uint8_t type = proto == PROTO_IPX ? path.packet_type : cast;
+    if (to.address != self.address) {
         struct endpoint peer = {cast == CAST_UNICAST ? to.address : ADDRESS_BROADCAST, to.port};
-        struct message message = {MESSAGE_DATAGRAM, .datagram = {PROTO_UDP, peer, from_port, cast, payload}};
+        struct message message = {MESSAGE_DATAGRAM, .datagram = {proto, peer, self.port, type, payload}};
         link_send(portals->link, &message, now);
     }
     // A LAN gives a broadcast to its sender too, and the relay does not.
-    if (to.address == self || (cast != CAST_UNICAST && !portals->settings->no_loopback_broadcasts))
-        portals_deliver(portals, &(struct datagram){PROTO_UDP, {self, from_port}, to.port, cast, payload});
+    if (to.address == self.address || (cast != CAST_UNICAST && !portals->settings->no_loopback_broadcasts))
+        portals_deliver(portals, &(struct datagram){proto, self, to.port, type, payload});
 }
 
 void portals_watch(struct portals *portals, struct watch *watch) {
@@ -93,7 +137,7 @@ bool portals_serve(struct portals *portals, uint64_t now) {
             if (!address_is_loopback(from.address) && from.address != portal->real.address)
                 continue;
             portal->last_use = ++portals->uses;
-            forward(portals, portal->peer, from.port, (struct bytes){portals->buffer, (size_t)size}, now);
+            forward(portals, portal->path, from.port, (struct bytes){portals->buffer, (size_t)size}, now);
         }
     }
     return busy;

@@ -9,9 +9,17 @@
 // Enough for a game that searches a /24 on four ports. Past that, the one longest unused is closed.
 enum { MAX_PORTALS = 1024 };
 
+// What a portal stands for. A datagram's payload is all that passes through it, so the rest must be known from this.
+struct path {
+    enum transport transport;
+    struct endpoint peer;
+    uint16_t game_port;  // or 0 for any socket whose real port is the one that peers see
+    uint8_t packet_type; // of IPX
+};
+
 struct portal {
     struct os_socket socket;
-    struct endpoint peer;
+    struct path path;
     uint32_t home;        // the address that it was meant to be on
     struct endpoint real; // and where it is
     uint64_t last_use;
@@ -28,8 +36,9 @@ struct portals {
     uint8_t buffer[RECEIVE_BYTES];
 };
 
-// The portal through which a game socket on the address `local` talks to peer, or NULL if none can be opened.
-struct portal *portals_get(struct portals *portals, struct endpoint peer, uint32_t local);
+// The portal through which a game socket on the address `local` uses path, or NULL if none can be opened.
+struct portal *portals_get(struct portals *portals, struct path path, uint32_t local);
+struct portal *portals_at(struct portals *portals, struct endpoint real); // or NULL
 
 void portals_deliver(struct portals *portals, const struct datagram *datagram);
 void portals_watch(struct portals *portals, struct watch *watch);

@@ -40,7 +40,7 @@ void table_remove_stand_in(struct table *table, enum transport transport, struct
 
 bool table_is_connected_to(const struct table *table, struct endpoint portal) {
     for (size_t i = 0; i < table->socket_count; i++)
-        if (table->sockets[i].transport == TRANSPORT_UDP && endpoint_equal(table->sockets[i].stand_in, portal))
+        if (table->sockets[i].transport != TRANSPORT_TCP && endpoint_equal(table->sockets[i].stand_in, portal))
             return true;
     return false;
 }

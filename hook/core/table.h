@@ -20,17 +20,26 @@ struct stand_in {
     struct endpoint real, peer;
 };
 
+struct ipx_options {
+    uint8_t packet_type; // to send with
+    uint8_t filter;      // the only type to receive, if it filters
+    bool filters, is_extended, reuses_address;
+};
+
 struct game_socket {
     uintptr_t handle;
     enum transport transport;
     struct endpoint local; // as the system sees it
+    uint16_t port;         // as the game and its peers see it
     bool is_virtual;       // the game knows it by the virtual address
     bool is_listening;
     struct endpoint peer, stand_in; // if it is connected to a peer
+    struct ipx_options ipx;
 };
 
 struct table {
     uint32_t address, netmask; // 0 until the first Welcome
+    uint32_t ipx_network;
     size_t stand_in_count, socket_count;
     struct stand_in stand_ins[TABLE_STAND_INS];
     struct game_socket sockets[TABLE_SOCKETS];

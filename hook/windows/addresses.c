@@ -44,6 +44,8 @@ void address_replace(struct sockaddr *address, struct endpoint endpoint) {
 
 bool aim(struct target *target, router *route, SOCKET s, const struct sockaddr *address, int size) {
     *target = (struct target){ROUTE_REAL, address, size, {{0}}};
+    if (address && is_ipx(s))
+        return aim_ipx(target, route == calls_connect, s);
     struct endpoint endpoint;
     if (is_hook_thread() || !address_read(address, size, &endpoint))
         return true;

@@ -25,6 +25,14 @@ struct receive {
     WSAOVERLAPPED *overlapped;
     LPWSAOVERLAPPED_COMPLETION_ROUTINE routine;
 
+    struct sockaddr *real_from; // for the real call
+    int *real_from_size;
+
+    // The real sender of an IPX datagram, which does not fit in the game's buffer.
+    bool is_ipx;
+    struct sockaddr_in real;
+    int real_size;
+
     uint64_t serial; // tells it from a later one with the same OVERLAPPED
     bool is_shown;
     struct receive *next;
@@ -52,7 +60,10 @@ static void show(struct receive *receive) {
     if (receive->is_shown)
         return;
     receive->is_shown = true;
-    show_sender(receive->from, receive->from_size);
+    if (receive->is_ipx)
+        KEEPING_ERROR(show_ipx_sender(receive->socket, &receive->real, receive->from, receive->from_size));
+    else
+        show_sender(receive->from, receive->from_size);
     if (receive->message)
         show_destination(receive->message);
 }
@@ -74,12 +85,12 @@ static void forget(struct receive *receive) {
     free(receive);
 }
 
-// A routine is still called once its socket has closed.
+// A routine is still called once its socket has closed, and the system may still write an IPX datagram's sender.
 void forget_receives(SOCKET s) {
     os_lock();
     for (struct receive *each = pending, *next; each; each = next) {
         next = each->next;
-        if (each->socket == s && each->routine)
+        if (each->socket == s && (each->routine || each->is_ipx))
             each->is_shown = true;
         else if (each->socket == s)
             forget(each);
@@ -122,9 +133,32 @@ static void CALLBACK call_routine(DWORD error, DWORD size, WSAOVERLAPPED *overla
         routine(error, size, overlapped, flags);
 }
 
-// Turns the game's arguments into those of the real call. This fails if memory has run out.
+static struct receive receive_into(SOCKET s, struct sockaddr *from, int *from_size) {
+    struct receive call = {.socket = s, .from = from};
+    call.from_size = from_size;
+    return call;
+}
+
+// Points the real call's arguments at where the sender of an IPX datagram is kept.
+static void divert(struct receive *call, struct receive *keeper) {
+    if (call->is_ipx) {
+        call->real_from = (struct sockaddr *)&keeper->real;
+        call->real_from_size = &keeper->real_size;
+    }
+}
+
+// Works out the real call's arguments, or fails with the last error set.
 static bool begin(struct receive *call) {
     static uint64_t last_serial;
+    call->real_from = call->from;
+    call->real_from_size = call->from_size;
+    call->real_size = sizeof call->real;
+    call->is_ipx = call->from && call->from_size && !call->message && is_ipx(call->socket);
+    if (call->is_ipx && *call->from_size < (int)sizeof(SOCKADDR_IPX)) {
+        WSASetLastError(WSAEFAULT);
+        return false;
+    }
+    divert(call, call);
     if (!call->overlapped)
         return true;
     struct receive *listed;
@@ -138,6 +172,7 @@ static bool begin(struct receive *call) {
     if (earlier_use && !earlier_use->routine) // the game only polled for its end
         forget(earlier_use);
     call->serial = ++last_serial;
+    divert(call, listed);
     *listed = *call;
     listed->next = pending;
     pending = listed;
@@ -169,23 +204,28 @@ static int end(struct receive *call, int result) {
 }
 
 static int WINAPI hook_recvfrom(SOCKET s, char *buffer, int size, int flags, struct sockaddr *from, int *from_size) {
-    struct receive call = {s, from, .from_size = from_size};
-    return begin(&call) ? end(&call, recvfrom(s, buffer, size, flags, call.from, from_size)) : SOCKET_ERROR;
+    struct receive call = receive_into(s, from, from_size);
+    return begin(&call) ? end(&call, recvfrom(s, buffer, size, flags, call.real_from, call.real_from_size))
+                        : SOCKET_ERROR;
 }
 
 static int WINAPI hook_wsock32_recvfrom(SOCKET s, char *buffer, int size, int flags, struct sockaddr *from,
                                         int *from_size) {
-    struct receive call = {s, from, .from_size = from_size};
-    return begin(&call) ? end(&call, wsock32_recvfrom(s, buffer, size, flags, call.from, from_size)) : SOCKET_ERROR;
+    struct receive call = receive_into(s, from, from_size);
+    return begin(&call) ? end(&call, wsock32_recvfrom(s, buffer, size, flags, call.real_from, call.real_from_size))
+                        : SOCKET_ERROR;
 }
 
 static int WINAPI hook_WSARecvFrom(SOCKET s, WSABUF *buffers, DWORD count, DWORD *size, DWORD *flags,
                                    struct sockaddr *from, int *from_size, WSAOVERLAPPED *overlapped,
                                    LPWSAOVERLAPPED_COMPLETION_ROUTINE routine) {
-    struct receive call = {s, from, from_size, .overlapped = overlapped, .routine = routine};
+    struct receive call = receive_into(s, from, from_size);
+    call.overlapped = overlapped;
+    call.routine = routine;
     if (!begin(&call))
         return SOCKET_ERROR;
-    return end(&call, WSARecvFrom(s, buffers, count, size, flags, call.from, from_size, overlapped, call.routine));
+    return end(&call, WSARecvFrom(s, buffers, count, size, flags, call.real_from, call.real_from_size, overlapped,
+                                  call.routine));
 }
 
 int receive_message(LPFN_WSARECVMSG real, SOCKET s, WSAMSG *message, DWORD *size, WSAOVERLAPPED *overlapped,

@@ -2,6 +2,8 @@
 #include "sockets.h"
 
 static int WINAPI hook_bind(SOCKET s, const struct sockaddr *local, int size) {
+    if (is_ipx(s))
+        return bind_ipx(s, local, size);
     struct target target;
     int result = aim(&target, calls_bind, s, local, size) ? bind(s, target.address, target.size) : SOCKET_ERROR;
     if (result == 0 && !is_hook_thread())
@@ -51,6 +53,8 @@ static void show_name(namer *name, SOCKET s, struct sockaddr *address, const int
 }
 
 static int WINAPI hook_getpeername(SOCKET s, struct sockaddr *peer, int *size) {
+    if (is_ipx(s))
+        return name_ipx(s, true, peer, size);
     int result = getpeername(s, peer, size);
     if (result == 0)
         show_name(calls_peer_name, s, peer, size);
@@ -58,6 +62,8 @@ static int WINAPI hook_getpeername(SOCKET s, struct sockaddr *peer, int *size) {
 }
 
 static int WINAPI hook_getsockname(SOCKET s, struct sockaddr *local, int *size) {
+    if (is_ipx(s))
+        return name_ipx(s, false, local, size);
     int result = getsockname(s, local, size);
     if (result == 0)
         show_name(calls_local_name, s, local, size);
@@ -118,7 +124,11 @@ static SOCKET WINAPI hook_WSAAccept(SOCKET s, struct sockaddr *from, int *size, 
 }
 
 static int WINAPI hook_setsockopt(SOCKET s, int level, int name, const char *value, int size) {
+    if (level == NSPROTO_IPX && is_ipx(s))
+        return set_ipx_option(s, name, value, size);
     int result = setsockopt(s, level, name, value, size);
+    if (result == 0 && level == SOL_SOCKET && name == SO_REUSEADDR && is_ipx(s))
+        return set_ipx_option(s, name, value, size);
     if (result == 0 && level == SOL_SOCKET && name == SO_UPDATE_ACCEPT_CONTEXT)
         accepted(s, NULL, NULL);
     return result;
@@ -162,4 +172,4 @@ static const struct hook socket_hooks[] = {
     {0},
 };
 
-const struct hook *const socket_tables[] = {socket_hooks, receive_hooks, extension_hooks, NULL};
+const struct hook *const socket_tables[] = {socket_hooks, receive_hooks, extension_hooks, ipx_hooks, NULL};

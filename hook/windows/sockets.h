@@ -4,6 +4,7 @@
 #include "hook.h"
 
 #include <mswsock.h>
+#include <wsipx.h>
 
 // addresses.c: an IPv4 endpoint comes as a sockaddr_in or, on a dual-stack socket, mapped into a sockaddr_in6.
 union address {
@@ -47,6 +48,15 @@ extern const struct hook receive_hooks[];
 int receive_message(LPFN_WSARECVMSG real, SOCKET s, WSAMSG *message, DWORD *size, WSAOVERLAPPED *overlapped,
                     LPWSAOVERLAPPED_COMPLETION_ROUTINE routine);
 void forget_receives(SOCKET s);
+
+// ipx.c: each but the first is for IPX sockets only, and sets the last error when it fails.
+extern const struct hook ipx_hooks[];
+bool is_ipx(SOCKET s);
+int bind_ipx(SOCKET s, const struct sockaddr *address, int size);
+bool aim_ipx(struct target *target, bool connects, SOCKET s); // the target starts as the game's address
+int name_ipx(SOCKET s, bool of_peer, struct sockaddr *address, int *size);
+int set_ipx_option(SOCKET s, int name, const char *value, int size);
+void show_ipx_sender(SOCKET s, const struct sockaddr_in *real, struct sockaddr *from, int *size);
 
 // extensions.c
 extern const struct hook extension_hooks[];

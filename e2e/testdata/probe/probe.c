@@ -30,7 +30,21 @@ void report(int result) {
         printf("ok");
 }
 
+static void print_ipx(const SOCKADDR_IPX *ipx) {
+    printf("ipx/");
+    for (size_t i = 0; i < sizeof ipx->sa_netnum; i++)
+        printf("%02x", (unsigned char)ipx->sa_netnum[i]);
+    printf(".");
+    for (size_t i = 0; i < sizeof ipx->sa_nodenum; i++)
+        printf("%02x", (unsigned char)ipx->sa_nodenum[i]);
+    printf(":%d", ntohs(ipx->sa_socket));
+}
+
 void print_address(const void *any) {
+    if (((const struct sockaddr *)any)->sa_family == AF_IPX) {
+        print_ipx(any);
+        return;
+    }
     union address shown = {0};
     memcpy(&shown.v4, any, sizeof shown.v4);
     if (shown.v4.sin_family == AF_INET6) {
@@ -335,14 +349,26 @@ static const struct command commands[] = {
     {0},
 };
 
-static const struct command *const families[] = {commands, overlapped_commands};
+static const struct command *const families[] = {commands, overlapped_commands, option_commands};
 
 static const char *next_word(char *line) {
     const char *found = strtok(line, " :\n");
     return found ? found : "0";
 }
 
+static void parse_hex(const char *digits, char *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (char)strtol((char[]){digits[2 * i], digits[2 * i + 1], 0}, NULL, 16);
+}
+
 static void parse_target(const char *host, u_short port) {
+    if (strncmp(host, "ipx/", 4) == 0) {
+        target.ipx = (SOCKADDR_IPX){AF_IPX, .sa_socket = htons(port)};
+        target_size = sizeof target.ipx;
+        parse_hex(host + 4, target.ipx.sa_netnum, sizeof target.ipx.sa_netnum);
+        parse_hex(strchr(host, '.') + 1, target.ipx.sa_nodenum, sizeof target.ipx.sa_nodenum);
+        return;
+    }
     const char *after_prefix = strchr(host, '/');
     IN_ADDR ip = {.s_addr = inet_addr(after_prefix ? after_prefix + 1 : host)};
     target.v4 = (struct sockaddr_in){AF_INET, htons(port), .sin_addr = ip};
@@ -355,6 +381,13 @@ static void parse_target(const char *host, u_short port) {
     }
 }
 
+// An IPX game offers less than a sockaddr_in needs.
+static int room_for_address(void) {
+    BOOL is_ipx = getsockname(s, &address.any, &(int){sizeof address}) == 0 && address.any.sa_family == AF_IPX;
+    memset(&address, 0, sizeof address);
+    return is_ipx ? sizeof address.ipx : sizeof address;
+}
+
 int main(void) {
     WSAStartup(MAKEWORD(2, 2), &(WSADATA){0});
     _setmode(_fileno(stdout), _O_BINARY);
@@ -365,7 +398,7 @@ int main(void) {
         snprintf(word, sizeof word, "%s", next_word(NULL));
         const char *host = next_word(NULL);
         parse_target(host, (u_short)strtoul(next_word(NULL), NULL, 10));
-        address_size = sizeof address;
+        address_size = room_for_address();
         for (size_t i = 0; i < ARRAYSIZE(families); i++)
             for (const struct command *command = families[i]; command->name; command++)
                 if (strcmp(name, command->name) == 0)

@@ -10,11 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Written A.B.C.D:PORT, or with `mapped/` before that for a dual-stack socket.
+// Written A.B.C.D:PORT, or with `mapped/` before that for a dual-stack socket, or ipx/NETWORK.NODE:SOCKET.
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
+    SOCKADDR_IPX ipx;
 };
 
 // The present line's arguments.
@@ -44,4 +45,4 @@ struct command {
 #define LOOK_UP(type, dll, name) ((type)(void (*)(void))GetProcAddress(LoadLibraryA(dll), name))
 
 // Each list ends with a zeroed entry.
-extern const struct command overlapped_commands[];
+extern const struct command overlapped_commands[], option_commands[];

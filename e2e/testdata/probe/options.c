@@ -1,0 +1,72 @@
+// The probe's commands for IPX sockets and for socket options.
+#include "probe.h"
+
+#include <wsnwlink.h>
+
+// WORD is TYPE,PROTOCOL.
+static void create_ipx(BOOL by_winsock_2) {
+    char *rest;
+    int type = strtol(word, &rest, 0), protocol = strtol(rest + 1, NULL, 0);
+    s = by_winsock_2 ? WSASocketA(AF_IPX, type, protocol, NULL, 0, WSA_FLAG_OVERLAPPED)
+                     : socket(AF_IPX, type, protocol);
+    if (succeeded((int)s))
+        printf("%d", (int)s);
+}
+
+static void do_ipx(void) {
+    create_ipx(FALSE);
+}
+
+static void do_WSASocket_ipx(void) {
+    create_ipx(TRUE);
+}
+
+// WORD is LEVEL,NAME,NUMBER. The last is the value to set, or what the buffer starts with.
+static int level, name;
+
+static int parse_option(void) {
+    char *rest;
+    level = strtol(word, &rest, 0);
+    name = strtol(rest + 1, &rest, 0);
+    return strtol(rest + 1, NULL, 0);
+}
+
+static void do_setsockopt(void) {
+    int value = parse_option();
+    report(setsockopt(s, level, name, (char *)&value, sizeof value));
+}
+
+static void do_getsockopt(void) {
+    int value = parse_option();
+    if (succeeded(getsockopt(s, level, name, (char *)&value, &(int){sizeof value})))
+        printf("%d", value);
+}
+
+static void do_ipx_adapter(void) {
+    IPX_ADDRESS_DATA adapter = {.adapternum = strtol(word, NULL, 0)};
+    if (!succeeded(getsockopt(s, NSPROTO_IPX, IPX_ADDRESS, (char *)&adapter, &(int){sizeof adapter})))
+        return;
+    memcpy(address.ipx.sa_netnum, adapter.netnum, sizeof adapter.netnum);
+    memcpy(address.ipx.sa_nodenum, adapter.nodenum, sizeof adapter.nodenum);
+    address.ipx.sa_family = AF_IPX;
+    address.ipx.sa_socket = 0;
+    print_address(&address);
+    printf(" takes %d", adapter.maxpkt);
+}
+
+// The next two use IPX's extended addresses. This one sends WORD as a packet of that type.
+static void do_send_typed(void) {
+    ((char *)&target)[sizeof target.ipx] = (char)strtol(word, NULL, 0);
+    report(sendto(s, word, (int)strlen(word), 0, &target.any, sizeof target.ipx + 1));
+}
+
+static void do_receive_typed(void) {
+    int size = sizeof address.ipx + 2;
+    if (succeeded(recvfrom(s, data, sizeof data, 0, &address.any, &size)))
+        printf("type %d in %d bytes", ((unsigned char *)&address)[sizeof address.ipx], size);
+}
+
+const struct command option_commands[] = {
+    COMMAND(ipx),         COMMAND(WSASocket_ipx), COMMAND(setsockopt),    COMMAND(getsockopt),
+    COMMAND(ipx_adapter), COMMAND(send_typed),    COMMAND(receive_typed), {0},
+};
