@@ -1,5 +1,7 @@
 #include "ipx.h"
 
+#include "log.h"
+
 #include <string.h>
 
 // The socket numbers that IPX hands out to those who ask for any.
@@ -80,6 +82,7 @@ static enum ipx_result bind_to(struct table *table, struct game_socket *socket, 
         !os_describe(socket->handle, &really, &socket->local))
         return IPX_NO_RESOURCES;
     socket->port = number;
+    log_event(LOG_DEBUG, "IPX BIND", "", "socket 0x%04X is on local UDP port %u", number, socket->local.port);
     return IPX_DONE;
 }
 

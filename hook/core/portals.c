@@ -29,6 +29,8 @@ static struct portal *open_portal(struct portals *portals, struct path path, uin
     }
     *portal = fresh;
     table_add_stand_in(portals->table, (struct stand_in){path.transport, portal->real, path.peer});
+    log_endpoint(LOG_DEBUG, "RELAY PORTAL", path.peer, "stand-in at " ADDRESS_FORMAT ":%u",
+                 ADDRESS_BYTES(portal->real.address), portal->real.port);
     os_wake();
     return portal;
 }

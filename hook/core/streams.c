@@ -70,6 +70,7 @@ bool streams_dial(struct streams *streams, struct endpoint game, struct endpoint
     stream->state = STREAM_ASKING;
     tell_peer(streams, MESSAGE_STREAM_OPEN, (struct stream_frame){id, peer, .local_port = game.port}, now);
     os_wake();
+    log_endpoint(LOG_INFO, "RELAY STREAM", peer, "connecting");
     while ((stream = find(streams, id)) && stream->state == STREAM_ASKING) {
         if (os_now() < deadline) {
             os_await(deadline);
@@ -78,6 +79,7 @@ bool streams_dial(struct streams *streams, struct endpoint game, struct endpoint
             os_wake();
         }
     }
+    log_endpoint(LOG_INFO, "RELAY STREAM", peer, "%s", stream ? "connected" : "refused, or did not answer");
     return stream != NULL;
 }
 
@@ -86,6 +88,7 @@ static void answer_peer(struct streams *streams, const struct stream_frame *open
     bool listens = !streams->settings->no_tcp && table_is_member(streams->table, open->peer.address) &&
                    table_find_receiver(streams->table, TRANSPORT_TCP, open->local_port, &listener);
     struct stream *stream = listens ? prepare(streams, listener, open->peer, now) : NULL;
+    log_endpoint(LOG_INFO, "RELAY STREAM", open->peer, "calls port %u%s", open->local_port, stream ? "" : "; refused");
     if (!stream) {
         uint8_t reason = listens ? STREAM_LIMIT : STREAM_REFUSED;
         tell_peer(streams, MESSAGE_STREAM_REJECT, (struct stream_frame){open->id, .reason = reason}, now);

@@ -1,5 +1,6 @@
 #include "test.h"
 
+#include "../core/ipx.h"
 #include "fake_os.h"
 
 #include <stdio.h>
@@ -47,6 +48,36 @@ TEST(trace_adds_a_line_for_each_datagram) {
     play_at(LOG_TRACE);
     CHECK(strstr(file, "[RELAY DATAGRAM]  10.13.37.7:1  ->  received 2 bytes of UDP, local port 2\n"));
     CHECK(strstr(file, "[RELAY DATAGRAM]  10.13.37.7:1  ->  sent 2 bytes of UDP, local port 2\n"));
+}
+
+TEST(debug_adds_portals_and_ipx_sockets) {
+    for (enum log_level level = LOG_INFO; level <= LOG_DEBUG; level++) {
+        fake_reset();
+        file[0] = '\0';
+        log_configure(level, write_file);
+        relay_welcomes(0);
+        uintptr_t handle = fake_game_socket(TRANSPORT_UDP, (struct endpoint){0});
+        CHECK(ipx_adopt(&fake.member, handle, 0));
+        CHECK(ipx_send(&fake.member, handle, 0, &(struct endpoint){PEER_ADDRESS, 1}) == IPX_DONE);
+        CHECK(!strstr(file, "[IPX BIND]        socket 0x4000 ") == (level == LOG_INFO));
+        CHECK(!strstr(file, "[RELAY PORTAL]    10.13.37.7:1  ->  stand-in at 127.") == (level == LOG_INFO));
+    }
+}
+
+static void peer_accepts(void) {
+    relay_sends((struct message){MESSAGE_STREAM_ACCEPT, .stream = {.id = fake.member.streams.last_id}});
+}
+
+TEST(streams_are_logged_with_their_outcome) {
+    relay_welcomes(0);
+    struct endpoint game = {ADDRESS_ANY, 5}, peer = {PEER_ADDRESS, 80}, stand_in;
+    CHECK(!streams_dial(&fake.member.streams, game, peer, &stand_in));
+    CHECK(strstr(fake.log, "10.13.37.7:80 connecting\n10.13.37.7:80 refused, or did not answer\n"));
+    fake.while_blocked = peer_accepts;
+    CHECK(streams_dial(&fake.member.streams, game, peer, &stand_in));
+    CHECK(strstr(fake.log, "10.13.37.7:80 connecting\n10.13.37.7:80 connected\n"));
+    relay_sends((struct message){MESSAGE_STREAM_OPEN, .stream = {WIRE_FIRST_DELIVERED_STREAM, peer, .local_port = 6}});
+    CHECK(strstr(fake.log, "10.13.37.7:80 calls port 6; refused\n"));
 }
 
 TEST(warning_leaves_only_what_went_wrong) {
