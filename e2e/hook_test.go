@@ -52,29 +52,31 @@ func TestHook(t *testing.T) {
 			bed := hookBed{cluster, testbed.NewWindowsHost(t, "alice"), testbed.NewWindowsHost(t, "bob"), bits}
 			alice, bob := bed.pair(t)
 			for name, test := range map[string]func(t *testing.T, alice, bob *probe){
-				"OwnNameAndFirstAdapterAreVirtual":    ownNameAndFirstAdapterAreVirtual,
-				"BroadcastsReachPeerAndSenderOnce":    broadcastsReachPeerAndSenderOnce,
-				"EveryWayOfCallingWinsockIsHooked":    everyWayOfCallingWinsockIsHooked,
-				"SocketsBoundToOneAddressAreReached":  socketsBoundToOneAddressAreReached,
-				"ConnectedUDPSocketKnowsBothEnds":     connectedUDPSocketKnowsBothEnds,
-				"BurstArrivesWholeAndInOrder":         burstArrivesWholeAndInOrder,
-				"AliasLeadsBackToItsPeer":             aliasLeadsBackToItsPeer,
-				"OtherTrafficIsUntouched":             otherTrafficIsUntouched,
-				"StreamKnowsBothEndsAndHalfCloses":    streamKnowsBothEndsAndHalfCloses,
-				"ResetIsNotAnOrderlyClose":            resetIsNotAnOrderlyClose,
-				"GameReachesItselfAtItsOwnAddress":    gameReachesItselfAtItsOwnAddress,
-				"OnlyTheGamesOpenPortsCanBeConnected": onlyTheGamesOpenPortsCanBeConnected,
-				"OverlappedReceivesShowTheSender":     overlappedReceivesShowTheSender,
-				"MessagesShowBothEnds":                messagesShowBothEnds,
-				"EveryWayOfConnectingKnowsBothEnds":   everyWayOfConnectingKnowsBothEnds,
-				"DualStackSocketsUseMappedAddresses":  dualStackSocketsUseMappedAddresses,
-				"IPXSocketsAreNamedAndSPXIsRefused":   ipxSocketsAreNamedAndSPXIsRefused,
-				"IPXCarriesBroadcastsAndAnswers":      ipxCarriesBroadcastsAndAnswers,
-				"IPXPacketTypesAreCarriedAndFiltered": ipxPacketTypesAreCarriedAndFiltered,
+				"OwnNameAndFirstAdapterAreVirtual":     ownNameAndFirstAdapterAreVirtual,
+				"BroadcastsReachPeerAndSenderOnce":     broadcastsReachPeerAndSenderOnce,
+				"EveryWayOfCallingWinsockIsHooked":     everyWayOfCallingWinsockIsHooked,
+				"SocketsBoundToOneAddressAreReached":   socketsBoundToOneAddressAreReached,
+				"ConnectedUDPSocketKnowsBothEnds":      connectedUDPSocketKnowsBothEnds,
+				"BurstArrivesWholeAndInOrder":          burstArrivesWholeAndInOrder,
+				"AliasLeadsBackToItsPeer":              aliasLeadsBackToItsPeer,
+				"OtherTrafficIsUntouched":              otherTrafficIsUntouched,
+				"StreamKnowsBothEndsAndHalfCloses":     streamKnowsBothEndsAndHalfCloses,
+				"ResetIsNotAnOrderlyClose":             resetIsNotAnOrderlyClose,
+				"GameReachesItselfAtItsOwnAddress":     gameReachesItselfAtItsOwnAddress,
+				"OnlyTheGamesOpenPortsCanBeConnected":  onlyTheGamesOpenPortsCanBeConnected,
+				"OverlappedReceivesShowTheSender":      overlappedReceivesShowTheSender,
+				"MessagesShowBothEnds":                 messagesShowBothEnds,
+				"EveryWayOfConnectingKnowsBothEnds":    everyWayOfConnectingKnowsBothEnds,
+				"DualStackSocketsUseMappedAddresses":   dualStackSocketsUseMappedAddresses,
+				"MulticastReachesEverySocketOnThePort": multicastReachesEverySocketOnThePort,
+				"IPXSocketsAreNamedAndSPXIsRefused":    ipxSocketsAreNamedAndSPXIsRefused,
+				"IPXCarriesBroadcastsAndAnswers":       ipxCarriesBroadcastsAndAnswers,
+				"IPXPacketTypesAreCarriedAndFiltered":  ipxPacketTypesAreCarriedAndFiltered,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, alice, bob) })
 			}
 			t.Run("BytesSentJustBeforeExitArrive", bed.bytesSentJustBeforeExitArrive)
+			t.Run("TwoCopiesOnOneMachineUseOnePort", bed.twoCopiesOnOneMachineUseOnePort)
 			t.Run("ReconnectsAtTheSameAddress", bed.reconnectsAtTheSameAddress)
 			t.Run("RejectedGameRunsOnTheRealNetwork", bed.rejectedGameRunsOnTheRealNetwork)
 			t.Run("ListenerFallsBackToTCP", bed.listenerFallsBackToTCP) // last, since it changes Bob's firewall

@@ -87,3 +87,53 @@ func dualStackSocketsUseMappedAddresses(t *testing.T, alice, bob *probe) {
 	alice.expect(t, mapped+bobIP+port, "getpeername", a)
 	bob.expect(t, mapped+bobIP+port, "getsockname", b)
 }
+
+// Minecraft announces a world like this, and several listeners may share its port.
+func multicastReachesEverySocketOnThePort(t *testing.T, alice, bob *probe) {
+	const group, port = "224.0.2.60", ":4445"
+	listeners := []string{bob.ask(t, "udp"), bob.ask(t, "udp"), bob.ask(t, "udp")}
+	for i, ip := range []string{anyIP, bobIP, bob.host.IP} {
+		bob.do(t, "setsockopt", listeners[i], reuseAddress+"1")
+		bob.do(t, "bind", listeners[i], "-", ip+port)
+		bob.do(t, "join_group", listeners[i], group, bobIP)
+	}
+	a, alicePort := alice.bound(t, "udp", anyIP)
+	alice.do(t, "multicast_from", a, "-", aliceIP)
+	// A second copy of one would be read in place of the next.
+	for _, to := range []string{group, "255.255.255.255", group} {
+		alice.do(t, "sendto", a, to, to+port)
+		for _, b := range listeners {
+			bob.expect(t, to+" from "+aliceIP+alicePort, "recvfrom", b)
+		}
+	}
+	bob.do(t, "leave_group", listeners[0], group, bobIP)
+}
+
+func (b hookBed) twoCopiesOnOneMachineUseOnePort(t *testing.T) {
+	const port = ":27015"
+	relay := b.cluster.Relays[0].Port
+	first := b.join(t, b.alice, relay, "--address", aliceIP)
+	first.Stderr.Next(t, "over UDP")
+	second := startProbe(t, b.alice, b.bits, "--server", serverName(relay), "--address", bobIP,
+		"--ticket", b.cluster.Ticket(t, t.Name(), "bob"))
+	second.Stderr.Next(t, "over UDP")
+	first.Stderr.Next(t, bobIP+" joined")
+
+	var sockets, listeners [2]string
+	for i, game := range []*probe{first, second} {
+		sockets[i], listeners[i] = game.ask(t, "udp"), game.ask(t, "tcp")
+		for _, socket := range []string{sockets[i], listeners[i]} {
+			game.do(t, "bind", socket, "-", anyIP+port)
+			game.expect(t, anyIP+port, "getsockname", socket)
+		}
+		game.do(t, "listen", listeners[i])
+		game.expect(t, inUse, "bind", game.ask(t, "udp"), "-", anyIP+port)
+	}
+	exchange(t, first, sockets[0], second, sockets[1])
+	second.do(t, "sendto", sockets[1], "myself", "127.0.0.1"+port)
+	second.expect(t, "myself from 127.0.0.1"+port, "recvfrom", sockets[1])
+
+	first.do(t, "connect", first.ask(t, "tcp"), "-", bobIP+port)
+	accepted, _ := second.accept(t, listeners[1])
+	second.expect(t, bobIP+port, "getsockname", accepted)
+}

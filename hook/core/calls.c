@@ -19,8 +19,12 @@ static bool may_be_virtual(uint32_t address) {
     return address != ADDRESS_ANY && !address_is_loopback(address);
 }
 
+static bool is_relayed(const struct member *member, enum transport transport) {
+    return !(transport == TRANSPORT_TCP ? member->settings.no_tcp : member->settings.no_udp);
+}
+
 static bool goes_to_virtual_lan(struct member *member, enum transport transport, struct endpoint to) {
-    if (transport == TRANSPORT_TCP ? member->settings.no_tcp : member->settings.no_udp)
+    if (!is_relayed(member, transport))
         return false;
     bool is_for_all = to.address == ADDRESS_BROADCAST || address_is_multicast(to.address);
     if ((is_for_all && to.port == UPNP_PORT) || !may_be_virtual(to.address) || !await_address(member))
@@ -33,7 +37,12 @@ static struct game_socket *record(struct member *member, uintptr_t handle) {
     struct game_socket fresh = {.handle = handle};
     if (!os_describe(handle, &fresh.transport, &fresh.local))
         return NULL;
-    fresh.port = fresh.local.port;
+    fresh.port = table_shown_port(&member->table, fresh.transport, fresh.local.port);
+    const struct game_socket *old = table_socket(&member->table, handle);
+    if (old)
+        fresh.claim = old->claim;
+    if (old && old->port && !old->local.port) // the port that its bind asked for
+        fresh.port = old->port;
     struct game_socket *socket = table_put_socket(&member->table, fresh);
     if (!socket)
         log_line("the game has more than %d sockets; peers cannot reach the rest", TABLE_SOCKETS);
@@ -65,19 +74,73 @@ bool calls_own_address(struct member *member, uint32_t *address, uint32_t *netma
     return known;
 }
 
+static bool has_asked_for(const struct table *table, enum transport transport, uint16_t port) {
+    for (const struct game_socket *each = table->sockets; each < table->sockets + table->socket_count; each++)
+        if (each->transport == transport && each->port == port)
+            return true;
+    return false;
+}
+
+// Another hooked game on this machine has an address of its own, so its ports must be no obstacle. If it has claimed
+// the port, any other will do. Between the game's own sockets, the system decides as ever.
+static uint16_t choose_real_port(struct member *member, uintptr_t handle, uint16_t port) {
+    struct game_socket *socket = find_or_record(member, handle);
+    if (!socket || socket->local.port || socket->port)
+        return port;
+    enum transport transport = socket->transport;
+    bool is_own = has_asked_for(&member->table, transport, port);
+    socket->port = port;
+    if (is_own)
+        return table_real_port(&member->table, transport, port);
+    bool is_free = os_claim_port(transport, port, &socket->claim);
+    return is_free || !is_relayed(member, transport) || !await_address(member) ? port : 0;
+}
+
 // The wildcard takes the virtual address's place, since from loopback the socket could not reach a master server.
 enum route calls_bind(struct member *member, uintptr_t handle, struct endpoint *local) {
-    (void)handle;
-    uint32_t address, netmask;
-    if (!may_be_virtual(local->address) || !calls_own_address(member, &address, &netmask) || local->address != address)
-        return ROUTE_REAL;
-    local->address = ADDRESS_ANY;
-    return ROUTE_STAND_IN;
+    os_lock();
+    struct endpoint asked = *local;
+    if (may_be_virtual(local->address) && await_address(member) && local->address == member->table.address)
+        local->address = ADDRESS_ANY;
+    if (local->address == ADDRESS_ANY && local->port)
+        local->port = choose_real_port(member, handle, local->port);
+    os_unlock();
+    if (local->address != asked.address)
+        return ROUTE_STAND_IN;
+    return local->port == asked.port ? ROUTE_REAL : ROUTE_MOVED;
+}
+
+static void forget(struct member *member, const struct game_socket *socket) {
+    if (socket->claim)
+        os_release_port(socket->claim);
+    table_remove_socket(&member->table, socket->handle);
+}
+
+void calls_bind_failed(struct member *member, uintptr_t handle) {
+    os_lock();
+    const struct game_socket *socket = table_socket(&member->table, handle);
+    if (socket && !socket->local.port)
+        forget(member, socket);
+    os_unlock();
+}
+
+// A game that calls itself on 127.0.0.1 must not reach the other copy.
+static enum route route_real(struct member *member, enum transport transport, struct endpoint *to) {
+    uint16_t asked = to->port;
+    if (to->address == ADDRESS_LOCALHOST)
+        to->port = table_real_port(&member->table, transport, asked);
+    return to->port == asked ? ROUTE_REAL : ROUTE_MOVED;
+}
+
+static struct endpoint show_localhost(struct member *member, enum transport transport, struct endpoint real) {
+    if (real.address == ADDRESS_LOCALHOST)
+        real.port = table_shown_port(&member->table, transport, real.port);
+    return real;
 }
 
 static enum route route_to_portal(struct member *member, const struct game_socket *socket, struct endpoint *to) {
-    const struct portal *portal =
-        portals_get(&member->portals, (struct path){TRANSPORT_UDP, .peer = *to}, socket->local.address);
+    struct path path = udp_path(*to, socket->local.port, socket->port);
+    const struct portal *portal = portals_get(&member->portals, path, socket->local.address);
     if (!portal)
         return ROUTE_FAILED;
     *to = portal->real;
@@ -89,7 +152,7 @@ enum route calls_send(struct member *member, uintptr_t handle, struct endpoint *
     *to = table_to_virtual(&member->table, TRANSPORT_UDP, *to);
     bool is_virtual = goes_to_virtual_lan(member, TRANSPORT_UDP, *to);
     const struct game_socket *socket = ensure_bound(member, handle, ADDRESS_ANY);
-    enum route route = ROUTE_REAL;
+    enum route route = route_real(member, TRANSPORT_UDP, to);
     if (is_virtual && socket && socket->transport == TRANSPORT_UDP && !table_is_loopback_only(socket))
         route = route_to_portal(member, socket, to);
     os_unlock();
@@ -137,6 +200,8 @@ enum route calls_connect(struct member *member, uintptr_t handle, struct endpoin
         *to = table_to_virtual(&member->table, transport, *to);
         if (goes_to_virtual_lan(member, transport, *to))
             route = connect_to_peer(member, handle, to);
+        else
+            route = route_real(member, transport, to);
     }
     os_unlock();
     return route;
@@ -187,13 +252,16 @@ struct endpoint calls_accepted(struct member *member, uintptr_t handle, struct e
 
 void calls_closing(struct member *member, uintptr_t handle) {
     os_lock();
-    table_remove_socket(&member->table, handle);
+    const struct game_socket *socket = table_socket(&member->table, handle);
+    if (socket)
+        forget(member, socket);
     os_unlock();
 }
 
 struct endpoint calls_sender(struct member *member, struct endpoint real) {
     os_lock();
-    struct endpoint shown = table_to_virtual(&member->table, TRANSPORT_UDP, real);
+    struct endpoint shown =
+        show_localhost(member, TRANSPORT_UDP, table_to_virtual(&member->table, TRANSPORT_UDP, real));
     os_unlock();
     return shown;
 }
@@ -201,6 +269,8 @@ struct endpoint calls_sender(struct member *member, struct endpoint real) {
 struct endpoint calls_stream_end(struct member *member, struct endpoint real) {
     os_lock();
     struct endpoint shown = table_to_virtual(&member->table, TRANSPORT_TCP, real);
+    if (endpoint_equal(real, (struct endpoint){table_alias(&member->table, member->table.address), shown.port}))
+        shown.port = table_shown_port(&member->table, TRANSPORT_TCP, real.port);
     os_unlock();
     return shown;
 }
@@ -210,6 +280,8 @@ struct endpoint calls_local_name(struct member *member, uintptr_t handle, struct
     const struct game_socket *socket = table_socket(&member->table, handle);
     if (socket && socket->is_virtual)
         real.address = member->table.address;
+    if (socket)
+        real.port = table_shown_port(&member->table, socket->transport, real.port);
     os_unlock();
     return real;
 }
@@ -217,7 +289,11 @@ struct endpoint calls_local_name(struct member *member, uintptr_t handle, struct
 struct endpoint calls_peer_name(struct member *member, uintptr_t handle, struct endpoint real) {
     os_lock();
     const struct game_socket *socket = table_socket(&member->table, handle);
-    struct endpoint shown = socket && socket->stand_in.port ? socket->peer : real;
+    struct endpoint shown;
+    if (socket && socket->stand_in.port)
+        shown = socket->peer;
+    else
+        shown = show_localhost(member, socket ? socket->transport : TRANSPORT_TCP, real);
     os_unlock();
     return shown;
 }

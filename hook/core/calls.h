@@ -7,6 +7,7 @@
 enum route {
     ROUTE_REAL,     // none of our business: make the call as it is
     ROUTE_STAND_IN, // make it with the address given back
+    ROUTE_MOVED,    // the same, but only the port has changed
     ROUTE_FAILED,   // fail it for want of resources
 };
 
@@ -23,6 +24,9 @@ void calls_bound(struct member *member, uintptr_t handle, enum route route);
 void calls_connected(struct member *member, uintptr_t handle, enum route route);
 void calls_listening(struct member *member, uintptr_t handle);
 void calls_closing(struct member *member, uintptr_t handle);
+
+// After a bind has failed.
+void calls_bind_failed(struct member *member, uintptr_t handle);
 
 // What the game is shown in place of an address that the system gave.
 struct endpoint calls_sender(struct member *member, struct endpoint real);

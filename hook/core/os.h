@@ -58,3 +58,8 @@ void os_reset(struct os_socket *socket); // closes so that the other end sees an
 // for one that is not bound yet.
 bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local);
 bool os_bind(uintptr_t handle, struct endpoint local);
+
+// Tells the machine's other hooked processes that this one has a port. It fails if one of them has said so first.
+// Otherwise *claim, unless it is 0, must be released.
+bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim);
+void os_release_port(uintptr_t claim);

@@ -65,14 +65,47 @@ static void send_to_game(struct portals *portals, struct portal *portal, struct 
         portals->dropped_undelivered++;
 }
 
+static void send_udp(struct portals *portals, const struct datagram *datagram, struct endpoint to) {
+    struct path path = udp_path(datagram->peer, to.port, datagram->local_port);
+    send_to_game(portals, portals_get(portals, path, to.address), datagram->payload, to);
+}
+
+// Sockets that share a port each get a broadcast. Of several on the wildcard, only a real broadcast reaches all.
+static void send_to_all(struct portals *portals, const struct datagram *datagram) {
+    const struct table *table = portals->table;
+    const struct game_socket *end = table->sockets + table->socket_count;
+    for (const struct game_socket *each = table->sockets; each < end; each++) {
+        if (!table_is_receiver(each, TRANSPORT_UDP, datagram->local_port))
+            continue;
+        bool is_first = true, is_shared = false;
+        for (const struct game_socket *other = table->sockets; other < end; other++) {
+            if (other != each && table_is_receiver(other, TRANSPORT_UDP, each->port) &&
+                endpoint_equal(other->local, each->local)) {
+                is_shared = true;
+                is_first &= each < other;
+            }
+        }
+        struct endpoint to = each->local;
+        if (to.address == ADDRESS_ANY)
+            to.address = is_shared ? ADDRESS_LOOPBACK_BROADCAST : table_alias(table, table->address);
+        if (is_first)
+            send_udp(portals, datagram, to);
+    }
+}
+
 // The next two return whether the game had a socket for the datagram.
 static bool deliver_udp(struct portals *portals, const struct datagram *datagram) {
+    const struct table *table = portals->table;
     struct endpoint receiver;
-    if (portals->settings->no_udp ||
-        !table_find_receiver(portals->table, TRANSPORT_UDP, datagram->local_port, &receiver))
+    if (portals->settings->no_udp || !table_find_receiver(table, TRANSPORT_UDP, datagram->local_port, &receiver))
         return false;
-    struct path path = {TRANSPORT_UDP, .peer = datagram->peer};
-    send_to_game(portals, portals_get(portals, path, receiver.address), datagram->payload, receiver);
+    size_t count = 0;
+    for (size_t i = 0; i < table->socket_count; i++)
+        count += table_is_receiver(&table->sockets[i], TRANSPORT_UDP, datagram->local_port);
+    if (datagram->ipx_type != CAST_UNICAST && count > 1)
+        send_to_all(portals, datagram);
+    else
+        send_udp(portals, datagram, receiver);
     return true;
 }
 

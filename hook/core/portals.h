@@ -36,6 +36,11 @@ struct portals {
     uint8_t buffer[RECEIVE_BYTES];
 };
 
+// The path between peer and a UDP socket that is really on one port and is known by another, or by the same.
+static inline struct path udp_path(struct endpoint peer, uint16_t real_port, uint16_t shown_port) {
+    return (struct path){TRANSPORT_UDP, peer, shown_port == real_port ? 0 : shown_port, 0};
+}
+
 // The portal through which a game socket on the address `local` uses path, or NULL if none can be opened.
 struct portal *portals_get(struct portals *portals, struct path path, uint32_t local);
 struct portal *portals_at(struct portals *portals, struct endpoint real); // or NULL

@@ -68,7 +68,8 @@ bool streams_dial(struct streams *streams, struct endpoint game, struct endpoint
     }
     uint32_t id = stream->id = ++streams->last_id % WIRE_FIRST_DELIVERED_STREAM;
     stream->state = STREAM_ASKING;
-    tell_peer(streams, MESSAGE_STREAM_OPEN, (struct stream_frame){id, peer, .local_port = game.port}, now);
+    uint16_t shown_port = table_shown_port(streams->table, TRANSPORT_TCP, game.port);
+    tell_peer(streams, MESSAGE_STREAM_OPEN, (struct stream_frame){id, peer, .local_port = shown_port}, now);
     os_wake();
     log_endpoint(LOG_INFO, "RELAY STREAM", peer, "connecting");
     while ((stream = find(streams, id)) && stream->state == STREAM_ASKING) {

@@ -88,6 +88,25 @@ bool table_is_loopback_only(const struct game_socket *socket) {
     return address_is_loopback(socket->local.address) && !socket->is_virtual;
 }
 
+uint16_t table_shown_port(const struct table *table, enum transport transport, uint16_t real) {
+    for (const struct game_socket *each = table->sockets; each < table->sockets + table->socket_count; each++)
+        if (each->transport == transport && real && each->local.port == real)
+            return each->port;
+    return real;
+}
+
+uint16_t table_real_port(const struct table *table, enum transport transport, uint16_t shown) {
+    for (const struct game_socket *each = table->sockets; each < table->sockets + table->socket_count; each++)
+        if (each->transport == transport && each->local.port && each->port == shown)
+            return each->local.port;
+    return shown;
+}
+
+bool table_is_receiver(const struct game_socket *socket, enum transport transport, uint16_t port) {
+    return socket->transport == transport && socket->port == port && socket->local.port &&
+           !table_is_loopback_only(socket) && (transport != TRANSPORT_TCP || socket->is_listening);
+}
+
 bool table_find_receiver(const struct table *table, enum transport transport, uint16_t port,
                          struct endpoint *receiver) {
     // Not 127.0.0.1, where another socket may have the same port as the game's wildcard one and would take precedence.
@@ -95,9 +114,9 @@ bool table_find_receiver(const struct table *table, enum transport transport, ui
     bool found = false;
     for (size_t i = 0; i < table->socket_count; i++) {
         const struct game_socket *socket = &table->sockets[i];
-        if (socket->transport != transport || socket->local.port != port || table_is_loopback_only(socket) ||
-            (transport == TRANSPORT_TCP && !socket->is_listening))
+        if (!table_is_receiver(socket, transport, port))
             continue;
+        receiver->port = socket->local.port;
         if (socket->local.address == ADDRESS_ANY) {
             receiver->address = table_alias(table, table->address);
             return true;

@@ -31,6 +31,7 @@ struct game_socket {
     enum transport transport;
     struct endpoint local; // as the system sees it
     uint16_t port;         // as the game and its peers see it
+    uintptr_t claim;       // on that port, from os_claim_port, or 0
     bool is_virtual;       // the game knows it by the virtual address
     bool is_listening;
     struct endpoint peer, stand_in; // if it is connected to a peer
@@ -66,6 +67,14 @@ struct game_socket *table_put_socket(struct table *table, struct game_socket soc
 void table_remove_socket(struct table *table, uintptr_t handle);
 
 bool table_is_loopback_only(const struct game_socket *socket);
+
+// A socket is moved to another real port when a second copy of the game has the one that it asks for. These translate
+// between the two, and give any other port back unchanged.
+uint16_t table_shown_port(const struct table *table, enum transport transport, uint16_t real);
+uint16_t table_real_port(const struct table *table, enum transport transport, uint16_t shown);
+
+// Whether peers may reach this socket at that port.
+bool table_is_receiver(const struct game_socket *socket, enum transport transport, uint16_t port);
 
 // Finds where a peer's traffic for port goes. It fails if peers may reach nothing there.
 bool table_find_receiver(const struct table *table, enum transport transport, uint16_t port, struct endpoint *receiver);

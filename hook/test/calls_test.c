@@ -172,3 +172,32 @@ TEST(a_broadcast_is_not_looped_back_if_the_player_says_so) {
     send_to_newest_portal((struct endpoint){ADDRESS_LOCALHOST, 1});
     CHECK(relay_gets(MESSAGE_DATAGRAM, &got) && member->portals.count == 1);
 }
+
+TEST(a_claim_on_a_port_ends_with_its_socket_or_its_failed_bind) {
+    uintptr_t handle = fake_game_socket(TRANSPORT_UDP, (struct endpoint){0});
+    struct endpoint local = {ADDRESS_ANY, 5000};
+    CHECK(calls_bind(member, handle, &local) == ROUTE_REAL && fake.claims == 1);
+    calls_bind_failed(member, handle);
+    CHECK(fake.claims == 0 && calls_bind(member, handle, &local) == ROUTE_REAL);
+    os_bind(handle, local);
+    calls_bound(member, handle, ROUTE_REAL);
+    CHECK(fake.claims == 1);
+    calls_closing(member, handle);
+    CHECK(fake.claims == 0);
+}
+
+TEST(a_second_copy_moves_to_another_port_only_on_the_virtual_lan) {
+    struct endpoint local = {ADDRESS_ANY, fake.port_of_other_copy = 5000};
+    CHECK(calls_bind(member, fake_game_socket(TRANSPORT_TCP, (struct endpoint){0}), &local) == ROUTE_REAL);
+    welcome();
+    CHECK(calls_bind(member, fake_game_socket(TRANSPORT_UDP, (struct endpoint){0}), &local) == ROUTE_MOVED);
+    CHECK(local.port == 0);
+}
+
+TEST(a_second_bind_that_fails_leaves_a_listener_as_it_was) {
+    uintptr_t handle = fake_game_socket(TRANSPORT_TCP, (struct endpoint){ADDRESS_ANY, 3});
+    calls_listening(member, handle);
+    CHECK(calls_bind(member, handle, &(struct endpoint){ADDRESS_ANY, 4}) == ROUTE_REAL);
+    calls_bind_failed(member, handle);
+    CHECK(table_find_receiver(&member->table, TRANSPORT_TCP, 3, &(struct endpoint){0}) && fake.claims == 0);
+}

@@ -211,3 +211,17 @@ void os_reset(struct os_socket *socket) {
         fake_of(socket)->reset = true;
     os_close(socket);
 }
+
+bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim) {
+    (void)transport;
+    if (port == fake.port_of_other_copy)
+        return false;
+    fake.claims++;
+    *claim = port;
+    return true;
+}
+
+void os_release_port(uintptr_t claim) {
+    (void)claim;
+    fake.claims--;
+}

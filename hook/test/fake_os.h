@@ -33,6 +33,8 @@ extern struct fake {
     size_t addresses; // that the server's name resolves to
     unsigned lookups;
     void (*while_blocked)(void); // runs in os_await; without it, the clock jumps to the deadline
+    uint16_t port_of_other_copy;
+    int claims;
     char log[4096];
     size_t socket_count;
     struct fake_socket sockets[4096];

@@ -50,7 +50,7 @@ bool aim(struct target *target, router *route, SOCKET s, const struct sockaddr *
     if (is_hook_thread() || !address_read(address, size, &endpoint))
         return true;
     KEEPING_ERROR(target->route = route(&member, s, &endpoint));
-    if (target->route == ROUTE_STAND_IN) {
+    if (target->route == ROUTE_STAND_IN || target->route == ROUTE_MOVED) {
         target->size = address_make(&target->storage, address->sa_family, endpoint);
         target->address = &target->storage.any;
     } else if (target->route == ROUTE_FAILED) {

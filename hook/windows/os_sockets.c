@@ -55,6 +55,7 @@ static bool adopt(struct os_socket *socket, SOCKET handle, enum transport transp
     if (transport == TRANSPORT_TCP) {
         set_option(handle, IPPROTO_TCP, TCP_NODELAY, TRUE);
     } else {
+        set_option(handle, SOL_SOCKET, SO_BROADCAST, TRUE);
         set_option(handle, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
         set_option(handle, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
     }
@@ -273,4 +274,21 @@ bool os_bind(uintptr_t handle, struct endpoint local) {
     union address address;
     return get_protocol(handle, &protocol) &&
            bind(handle, &address.any, address_make(&address, protocol.iAddressFamily, local)) == 0;
+}
+
+// A claim is a named event, which the system removes even if its process crashes.
+bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim) {
+    char name[sizeof "lanyard-udp-65535"];
+    snprintf(name, sizeof name, "lanyard-%s-%u", transport == TRANSPORT_TCP ? "tcp" : "udp", port);
+    HANDLE event = CreateEventA(NULL, FALSE, FALSE, name);
+    if (event && GetLastError() == ERROR_ALREADY_EXISTS) {
+        CloseHandle(event);
+        return false;
+    }
+    *claim = (uintptr_t)event;
+    return true;
+}
+
+void os_release_port(uintptr_t claim) {
+    CloseHandle((HANDLE)claim);
 }

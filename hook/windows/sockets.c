@@ -8,6 +8,8 @@ static int WINAPI hook_bind(SOCKET s, const struct sockaddr *local, int size) {
     int result = aim(&target, calls_bind, s, local, size) ? bind(s, target.address, target.size) : SOCKET_ERROR;
     if (result == 0 && !is_hook_thread())
         KEEPING_ERROR(calls_bound(&member, s, target.route));
+    else if (result != 0)
+        KEEPING_ERROR(calls_bind_failed(&member, s));
     return result;
 }
 
@@ -123,7 +125,20 @@ static SOCKET WINAPI hook_WSAAccept(SOCKET s, struct sockaddr *from, int *size, 
     return accepted(WSAAccept(s, from, size, ask ? ask_condition : NULL, (DWORD_PTR)&condition), from, size);
 }
 
+// The system does not know the virtual adapter, and need not: multicast on it is delivered by port, like a broadcast.
+static bool is_multicast_on_virtual_adapter(int name, const char *value, int size) {
+    size_t offset = name == IP_MULTICAST_IF ? 0 : offsetof(struct ip_mreq, imr_interface);
+    IN_ADDR named, own, netmask;
+    if ((name != IP_MULTICAST_IF && name != IP_ADD_MEMBERSHIP && name != IP_DROP_MEMBERSHIP) || !value ||
+        size < (int)(offset + sizeof named))
+        return false;
+    memcpy(&named, value + offset, sizeof named);
+    return named.s_addr != INADDR_ANY && own_address(&own, &netmask) && named.s_addr == own.s_addr;
+}
+
 static int WINAPI hook_setsockopt(SOCKET s, int level, int name, const char *value, int size) {
+    if (level == IPPROTO_IP && is_multicast_on_virtual_adapter(name, value, size))
+        return 0;
     if (level == NSPROTO_IPX && is_ipx(s))
         return set_ipx_option(s, name, value, size);
     int result = setsockopt(s, level, name, value, size);

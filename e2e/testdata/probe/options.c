@@ -42,6 +42,24 @@ static void do_getsockopt(void) {
         printf("%d", value);
 }
 
+// The next three take the interface as their address. The first two take the group as WORD.
+static void change_membership(int option) {
+    struct ip_mreq request = {{.s_addr = inet_addr(word)}, target.v4.sin_addr};
+    report(setsockopt(s, IPPROTO_IP, option, (char *)&request, sizeof request));
+}
+
+static void do_join_group(void) {
+    change_membership(IP_ADD_MEMBERSHIP);
+}
+
+static void do_leave_group(void) {
+    change_membership(IP_DROP_MEMBERSHIP);
+}
+
+static void do_multicast_from(void) {
+    report(setsockopt(s, IPPROTO_IP, IP_MULTICAST_IF, (char *)&target.v4.sin_addr, sizeof(IN_ADDR)));
+}
+
 static void do_ipx_adapter(void) {
     IPX_ADDRESS_DATA adapter = {.adapternum = strtol(word, NULL, 0)};
     if (!succeeded(getsockopt(s, NSPROTO_IPX, IPX_ADDRESS, (char *)&adapter, &(int){sizeof adapter})))
@@ -67,6 +85,15 @@ static void do_receive_typed(void) {
 }
 
 const struct command option_commands[] = {
-    COMMAND(ipx),         COMMAND(WSASocket_ipx), COMMAND(setsockopt),    COMMAND(getsockopt),
-    COMMAND(ipx_adapter), COMMAND(send_typed),    COMMAND(receive_typed), {0},
+    COMMAND(ipx),
+    COMMAND(WSASocket_ipx),
+    COMMAND(setsockopt),
+    COMMAND(getsockopt),
+    COMMAND(ipx_adapter),
+    COMMAND(send_typed),
+    COMMAND(receive_typed),
+    COMMAND(join_group),
+    COMMAND(leave_group),
+    COMMAND(multicast_from),
+    {0},
 };
