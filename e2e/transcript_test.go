@@ -17,6 +17,7 @@ type step struct{ alice, bob, want string }
 func querySteps(host *testbed.WindowsHost) []step {
 	const echo = " status 0 'anybody there?';"
 	return []step{
+		{"restart", "", "1 undone, then error 10093; ok"}, // WSANOTINITIALISED
 		{"own_name", "own_name", "overlapped " + aliceIP + ":80"},
 		{"name_of " + bobIP + ":80", "name_of " + aliceIP + ":80", "required bob:80 bob"},
 		{"name_of " + aliceIP + ":80", "", "async alice " + aliceIP},

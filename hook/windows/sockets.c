@@ -187,4 +187,5 @@ static const struct hook socket_hooks[] = {
     {0},
 };
 
-const struct hook *const socket_tables[] = {socket_hooks, receive_hooks, extension_hooks, ipx_hooks, NULL};
+const struct hook *const socket_tables[] = {socket_hooks, receive_hooks, extension_hooks,
+                                            ipx_hooks,    startup_hooks, NULL};

@@ -50,7 +50,7 @@ int receive_message(LPFN_WSARECVMSG real, SOCKET s, WSAMSG *message, DWORD *size
 void forget_receives(SOCKET s);
 
 // ipx.c: each but the first is for IPX sockets only, and sets the last error when it fails.
-extern const struct hook ipx_hooks[];
+extern const struct hook ipx_hooks[], startup_hooks[];
 bool is_ipx(SOCKET s);
 int bind_ipx(SOCKET s, const struct sockaddr *address, int size);
 bool aim_ipx(struct target *target, bool connects, SOCKET s); // the target starts as the game's address

@@ -137,6 +137,16 @@ static void run_style(const char *name) {
     printf("%s", style->name);
 }
 
+// Ends Winsock as a game does that has lost count of its start-ups, and starts it again.
+static void run_restart(const char *unused) {
+    (void)unused;
+    int count = 0;
+    while (WSACleanup() == 0)
+        count++;
+    printf("%d undone, then error %d; ", count, WSAGetLastError());
+    report(WSAStartup(MAKEWORD(2, 2), &(WSADATA){0}) == 0);
+}
+
 static void run_udp(const char *local) {
     report(open_bound(&udp, SOCK_DGRAM, local) &&
            setsockopt(udp.socket, SOL_SOCKET, SO_BROADCAST, (char *)&(BOOL){TRUE}, sizeof(BOOL)) == 0);
@@ -225,7 +235,17 @@ static void run_hear(const char *unused) {
 }
 
 const struct command socket_commands[] = {
-    {"style", run_style},   {"udp", run_udp}, {"sendto", run_sendto},   {"recvfrom", run_recvfrom},
-    {"listen", run_listen}, {"tcp", run_tcp}, {"connect", run_connect}, {"accept", run_accept},
-    {"ends", run_ends},     {"say", run_say}, {"hear", run_hear},       {0},
+    {"style", run_style},
+    {"udp", run_udp},
+    {"sendto", run_sendto},
+    {"recvfrom", run_recvfrom},
+    {"listen", run_listen},
+    {"tcp", run_tcp},
+    {"connect", run_connect},
+    {"accept", run_accept},
+    {"ends", run_ends},
+    {"say", run_say},
+    {"hear", run_hear},
+    {"restart", run_restart},
+    {0},
 };
