@@ -10,7 +10,7 @@ REGISTRY ?= localhost
 TAG ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
 BUILD_STATIC := CGO_ENABLED=0 GOOS=linux go build -ldflags '-s -w'
 
-.PHONY: help run build hook images push services service-images games demo test test-outside test-cluster fuzz lint generate
+.PHONY: help run build hook images push services service-images games demo test test-outside test-winsock test-cluster fuzz lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -65,6 +65,10 @@ test-outside: build services ## Run an outside checker of version 1, named by V1
 	V1CHECK=$(abspath $(or $(V1CHECK),$(error give the checker's path as V1CHECK))) \
 		go test -tags outside ./e2e -count=1 -v -run '^TestAnOutsideClient'
 
+test-winsock: build games ## Run Wine's own Winsock tests with and without the hook, and compare
+	scripts/build-winsock-tests
+	go test -tags winsock ./e2e -count=1 -v -run '^TestWineSuite'
+
 test-cluster: ## Test the chart on the cluster that KUBECONFIG names, with the images of REGISTRY and TAG
 	REGISTRY=$(REGISTRY) TAG=$(TAG) go test -tags cluster ./e2e/cluster -count=1 -v -timeout 20m
 
@@ -75,10 +79,10 @@ fuzz: ## Run each Go fuzz test for FUZZ_TIME
 lint: ## Run the linters, and check that generated code is current
 	scripts/install-packages hook lint
 	go mod tidy -diff
-	go vet -tags outside,cluster ./...
+	go vet -tags outside,winsock,cluster ./...
 	GOOS=windows go vet ./api/... ./cmd/...
 	GOOS=darwin go vet ./api/... ./cmd/...
-	scripts/tool golangci-lint run --build-tags outside,cluster
+	scripts/tool golangci-lint run --build-tags outside,winsock,cluster
 	GOOS=windows scripts/tool golangci-lint run ./api/... ./cmd/lanyard ./dataplane/...
 	scripts/tool buf lint proto
 	scripts/tool buf format --diff --exit-code proto
