@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log.h"
+#include "tls.h"
 
 #include <stddef.h>
 
@@ -21,6 +22,8 @@ struct settings {
     bool no_udp, no_tcp, no_ipx, no_loopback_broadcasts; // the options that are on unless turned off
     bool enabled, lan_only, log_to_file;
     enum log_level log_level;
+    bool encrypt, is_pinned; // the first is true whenever the second is
+    uint8_t fingerprint[TLS_FINGERPRINT_BYTES];
 };
 
 // One setting, as Config.yml and the environment name it.

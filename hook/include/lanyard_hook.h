@@ -32,6 +32,7 @@ struct lanyard_status {
     uint32_t id, address, netmask; // of the latest membership, or 0
     uint32_t round_trip_ms;        // to the relay
     bool on_udp;                   // or else datagrams travel over TCP
+    bool encrypted;                // all that passes between the game and the relay
     uint16_t port;
     char server[LANYARD_TEXT_BYTES];
     char network[LANYARD_TEXT_BYTES]; // that was asked for, which a ticket may override
