@@ -3,31 +3,28 @@ BIN := ../bin/windows
 PROBE_BIN := ../bin/probe
 BUILD := ../build/hook
 
-# Only libyaml's parser is built. Its own build would define the version, which nothing here asks for.
-YAML := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/lanyard/libyaml
-YAML_PARTS := api reader scanner parser
-YAML_FLAGS := -w -I$(YAML)/include -DYAML_VERSION_STRING='""' $(foreach part,MAJOR MINOR PATCH,-DYAML_VERSION_$(part)=0)
-
 MINGW32 := i686-w64-mingw32
 MINGW64 := x86_64-w64-mingw32
-WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla -isystem $(YAML)/include
+
+.DEFAULT_GOAL := all
+include libraries.mk
+
+WARNINGS := -std=c11 -Wall -Wextra -Werror -Wconversion -Wshadow -Wvla $(LIBRARY_FLAGS)
 WINDOWS_FLAGS := $(WARNINGS) -O2
 LINUX_FLAGS := $(WARNINGS) -O2 -D_GNU_SOURCE -U_FORTIFY_SOURCE -fPIC -fvisibility=hidden -pthread
-WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat
+WINDOWS_LINK := -s -static-libgcc -Wl,--no-insert-timestamp,--dynamicbase,--nxcompat,--gc-sections
 DLL_LIBRARIES := -lws2_32 -lmswsock -liphlpapi
-SANITIZED := -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 NATIVE_FLAGS := $(WARNINGS) $(SANITIZED)
-NATIVE_YAML := $(YAML_PARTS:%=$(BUILD)/native/yaml/%.o)
 
 CORE := $(wildcard core/*.c)
 GLUE := $(wildcard glue/*.c)
 DLL := $(CORE) $(GLUE) $(filter-out windows/inject.c,$(wildcard windows/*.c))
 PRELOAD := $(CORE) $(GLUE) $(wildcard linux/*.c)
-TESTS := test/main.c test/fake_os.c $(wildcard test/*_test.c)
+TESTS := test/main.c $(wildcard test/*_test.c)
 FUZZERS := $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/fuzz*.c))
 PROXIES := $(patsubst proxy/%.txt,%.dll,$(wildcard proxy/*.txt))
 PROBE := ../e2e/testdata/probe
-HEADERS := $(wildcard include/*.h core/*.h glue/*.h windows/*.h linux/*.h test/*.h)
+HEADERS := $(wildcard include/*.h core/*.h glue/*.h windows/*.h linux/*.h test/*.h) mbedtls_config.h
 
 # A few seconds' worth. For a longer search: make test FUZZ_FLAGS=-max_total_time=600
 FUZZ_FLAGS ?= -runs=3000 -seed=1
@@ -36,16 +33,17 @@ FUZZ_FLAGS ?= -runs=3000 -seed=1
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe) $(BIN)/libyaml-license.txt
+all: $(foreach bits,32 64,$(BIN)/lanyard$(bits).dll $(BIN)/lanyard-inject$(bits).exe)
+all: $(BIN)/libyaml-license.txt $(BIN)/mbedtls-license.txt
 all: $(foreach bits,32 64,../bin/linux$(bits)/liblanyard.so)
 all: $(foreach bits,32 64,$(addprefix $(BIN)/proxy$(bits)/,$(PROXIES) lanyard.asi))
 probe: $(foreach bits,32 64,$(PROBE_BIN)/probe$(bits).exe $(PROBE_BIN)/late$(bits).dll)
 
-$(YAML):
-	../scripts/fetch-libyaml $@
-
 $(BIN)/libyaml-license.txt: | $(YAML)
 	install -D -m 644 $(YAML)/License $@
+
+$(BIN)/mbedtls-license.txt: | $(MBEDTLS)
+	install -D -m 644 $(MBEDTLS)/LICENSE $@
 
 $(BUILD)/proxy/%.def: proxy/%.txt proxy/generate.awk
 	@mkdir -p $(@D)
@@ -56,13 +54,9 @@ $(BUILD)/proxy/%.S: proxy/%.txt proxy/generate.awk proxy/stubs.inc
 	awk -v make=stubs -v dll=$* -f proxy/generate.awk $< >$@
 
 define windows_rules
-OBJECTS$1 := $(DLL:%.c=$(BUILD)/$1/%.o) $(YAML_PARTS:%=$(BUILD)/$1/yaml/%.o) $(BUILD)/$1/wsock32.a
+OBJECTS$1 := $(DLL:%.c=$(BUILD)/$1/%.o) $(LIBRARIES)/$1.a $(BUILD)/$1/wsock32.a
 
-$(BUILD)/$1/yaml/%.o: | $(YAML)
-	@mkdir -p $$(@D)
-	$(MINGW$1)-gcc -Os -DNDEBUG $(YAML_FLAGS) -c -o $$@ $(YAML)/src/$$*.c
-
-$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile | $(YAML)
+$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
 	@mkdir -p $$(@D)
 	$(MINGW$1)-gcc $(WINDOWS_FLAGS) -c -o $$@ $$<
 
@@ -99,33 +93,30 @@ endef
 $(foreach bits,32 64,$(eval $(call windows_rules,$(bits))))
 
 define linux_rules
-$(BUILD)/linux$1/yaml/%.o: | $(YAML)
-	@mkdir -p $$(@D)
-	gcc -m$1 -Os -DNDEBUG -fPIC -fvisibility=hidden $(YAML_FLAGS) -c -o $$@ $(YAML)/src/$$*.c
-
-$(BUILD)/linux$1/%.o: %.c $(HEADERS) Makefile | $(YAML)
+$(BUILD)/linux$1/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
 	@mkdir -p $$(@D)
 	gcc -m$1 $(LINUX_FLAGS) -c -o $$@ $$<
 
-../bin/linux$1/liblanyard.so: $(PRELOAD:%.c=$(BUILD)/linux$1/%.o) $(YAML_PARTS:%=$(BUILD)/linux$1/yaml/%.o)
+../bin/linux$1/liblanyard.so: $(PRELOAD:%.c=$(BUILD)/linux$1/%.o) $(LIBRARIES)/linux$1.a
 	@mkdir -p $$(@D)
-	gcc -m$1 -shared -s -pthread -Wl,-z,defs,-z,now,-z,nodelete,--version-script=linux/exports.map -o $$@ $$^ -ldl
+	gcc -m$1 -shared -s -pthread -Wl,-z,defs,-z,now,-z,nodelete,--gc-sections,--version-script=linux/exports.map -o $$@ $$^ -ldl
 endef
 $(foreach bits,32 64,$(eval $(call linux_rules,$(bits))))
 
 # The programs of each further family of end-to-end tests.
 include $(wildcard ../e2e/testdata/*/probe.mk)
 
-$(BUILD)/native/yaml/%.o: | $(YAML)
+$(BUILD)/native/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
 	@mkdir -p $(@D)
-	clang $(SANITIZED) -fsanitize=fuzzer-no-link $(YAML_FLAGS) -c -o $@ $(YAML)/src/$*.c
+	clang $(NATIVE_FLAGS) -c -o $@ $<
 
-$(BUILD)/tests: $(CORE) $(TESTS) $(NATIVE_YAML) $(HEADERS) Makefile
-	@mkdir -p $(@D)
-	clang $(NATIVE_FLAGS) -o $@ $(filter %.c %.o,$^)
+SIMULATED := $(patsubst %.c,$(BUILD)/native/%.o,$(CORE) $(wildcard test/fake_*.c)) $(LIBRARIES)/native.a
 
-$(FUZZERS): $(BUILD)/%: test/%.c $(CORE) test/fake_os.c $(NATIVE_YAML) $(HEADERS) Makefile
-	clang $(NATIVE_FLAGS) -fsanitize=fuzzer -o $@ $(filter %.c %.o,$^)
+$(BUILD)/tests: $(TESTS:%.c=$(BUILD)/native/%.o) $(SIMULATED)
+	clang $(SANITIZED) -o $@ $^
+
+$(FUZZERS): $(BUILD)/%: $(BUILD)/native/test/%.o $(SIMULATED)
+	clang $(SANITIZED) -fsanitize=fuzzer -o $@ $^
 
 test: $(BUILD)/tests $(FUZZERS)
 	for fuzzer in $(FUZZERS); do \
@@ -136,10 +127,9 @@ test: $(BUILD)/tests $(FUZZERS)
 ALL_C := $(wildcard core/*.c glue/*.c windows/*.c linux/*.c proxy/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
 ALL_C += $(wildcard ../e2e/testdata/*/*/*.[ch])
 
-# One file at a time: given several, clang-tidy 14 misjudges va_start in all but the first.
-TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} clang-tidy --quiet {} -- $(WARNINGS) -fno-caret-diagnostics
+TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} ../scripts/tidy {} $(WARNINGS)
 
-lint: | $(YAML)
+lint: | $(LIBRARY_SOURCES)
 	clang-format --dry-run --Werror $(ALL_C)
 	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
 	echo $(GLUE) $(wildcard linux/*.c ../e2e/testdata/*/linux.c ../e2e/testdata/*/linux/*.c) | $(TIDY_EACH) -D_GNU_SOURCE

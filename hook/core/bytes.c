@@ -7,6 +7,18 @@ struct bytes bytes_of(const char *text) {
     return (struct bytes){(const uint8_t *)text, strlen(text)};
 }
 
+static int hex_digit(char digit) {
+    const char *digits = "0123456789abcdef0123456789ABCDEF", *found = digit ? strchr(digits, digit) : NULL;
+    return found ? (int)(found - digits) % 16 : -1;
+}
+
+bool bytes_from_hex(const char *text, uint8_t *byte) {
+    int high = hex_digit(text[0]), low = high < 0 ? -1 : hex_digit(text[1]);
+    if (low >= 0)
+        *byte = (uint8_t)(high << 4 | low);
+    return low >= 0;
+}
+
 uint8_t *queue_extend(struct queue *queue, size_t size) {
     size_t needed = queue->size + size;
     if (!queue->memory || queue->start + needed > queue->capacity) {

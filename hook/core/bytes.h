@@ -12,6 +12,9 @@ struct bytes {
 
 struct bytes bytes_of(const char *text);
 
+// Reads the two hex digits that text starts with, in either case.
+bool bytes_from_hex(const char *text, uint8_t *byte);
+
 // A zeroed queue is empty. Its users bound its size.
 struct queue {
     uint8_t *memory;

@@ -18,13 +18,13 @@ struct reader {
     yaml_parser_t parser;
     yaml_event_t event; // the present one
     int depth;          // of the lists and mappings that are open after it
-    bool failed;
+    bool failed, has_mistakes;
 };
 
 #define MISTAKE(reader, line, format, ...)                                                                             \
-    ((reader)->file                                                                                                    \
-         ? log_event(LOG_WARNING, "CONFIG", "", "%s:%u: " format, (reader)->file, (unsigned)(line) + 1, __VA_ARGS__)   \
-         : (void)0)
+    ((reader)->has_mistakes = true, (reader)->file ? log_event(LOG_WARNING, "CONFIG", "", "%s:%u: " format,            \
+                                                               (reader)->file, (unsigned)(line) + 1, __VA_ARGS__)      \
+                                                   : (void)0)
 
 // For a mistake in the encoding, libyaml gives only the offset.
 static size_t line_at(const struct reader *reader, size_t offset) {
@@ -121,9 +121,9 @@ static void read_value(struct reader *reader, const struct option *option) {
     char items[256];
     const char *value = is_list ? join_items(reader, items, sizeof items) : scalar(reader);
     const char *shape = is_list ? "a short list of single values" : "a single value, written out";
-    const char *wanted = value ? settings_set(&reader->settings, option, value) : shape;
+    const char *wanted = settings_set(&reader->settings, option, value);
     if (wanted && !reader->failed)
-        MISTAKE(reader, line, "%s.%s must be %s", option->section, option->key, wanted);
+        MISTAKE(reader, line, "%s.%s must be %s", option->section, option->key, value ? wanted : shape);
 }
 
 static int word_length(const char *text) {
@@ -139,7 +139,10 @@ static void read_section(struct reader *reader, const char *section) {
     while (next_at(reader, 2)) {
         const char *key = scalar(reader);
         const struct option *option = key ? settings_option(section, key) : NULL;
-        if (key && !option && knows_every_key)
+        const struct option *stray = key && !option ? settings_option("NetworkRelay", key) : NULL;
+        if (stray && settings_protects(stray))
+            MISTAKE(reader, reader->event.start_mark.line, "%s belongs under NetworkRelay", stray->key);
+        else if (key && !option && knows_every_key)
             MISTAKE(reader, reader->event.start_mark.line, "%s has no option '%.*s%s'", section, word_length(key), key,
                     key[word_length(key)] ? "..." : "");
         if (next_at(reader, 2) && option)
@@ -173,10 +176,25 @@ static bool read_documents(struct reader *reader, void (*read_keys)(struct reade
     return !reader->failed;
 }
 
+// In any letter case, and in UTF-16 too. No word here has its first letter twice.
+static bool mentions(struct bytes text, const char *word) {
+    size_t same = 0;
+    for (size_t i = 0; i < text.size && word[same]; i++) {
+        int letter = text.data[i] | 0x20;
+        if (text.data[i])
+            same = letter == word[same] ? same + 1 : letter == word[0];
+    }
+    return !word[same];
+}
+
+// A mistake can hide a key, so a file that has one and speaks of encryption must also have said what it wants.
 void config_read(struct settings *settings, const char *file, struct bytes text) {
+    settings->may_want_encryption =
+        mentions(text, "encrypt") || mentions(text, "fingerprint") || mentions(text, "sha256:");
     struct reader reader = {.file = file, .text = text, .settings = *settings};
     if (read_documents(&reader, read_sections))
         *settings = reader.settings;
+    settings->may_want_encryption &= reader.has_mistakes;
 }
 
 static void keep_value(struct reader *reader) {

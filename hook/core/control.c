@@ -151,21 +151,15 @@ void control_serve(struct control *control) {
         control->is_broken |= !receive(control);
 }
 
-static int hex_digit(char digit) {
-    const char *digits = "0123456789abcdef0123456789ABCDEF", *found = digit ? strchr(digits, digit) : NULL;
-    return found ? (int)(found - digits) % 16 : -1;
-}
-
 // Works in place. This fails on an escape that is cut off or stands for a zero.
 static bool unescape(char *word) {
     char *to = word;
     for (; *word; word++, to++) {
         *to = *word;
         if (*word == '%') {
-            int high = hex_digit(*++word), low = high < 0 ? -1 : hex_digit(*++word);
-            if (low < 0 || !(high | low))
+            if (!bytes_from_hex(word + 1, (uint8_t *)to) || !*to)
                 return false;
-            *to = (char)(high << 4 | low);
+            word += 2;
         }
     }
     *to = '\0';

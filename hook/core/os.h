@@ -17,6 +17,14 @@ uint64_t os_now(void);         // milliseconds; call it under the lock
 void os_log(const char *line); // with or without the lock
 const char *os_error(void);    // why the last socket call failed
 
+// Fills a buffer with bytes that are fit for keys. Only the owner's thread calls this.
+bool os_random(uint8_t *buffer, size_t size);
+
+// Whether the system trusts a server's certificates, in DER and with its own first, for a name or an IP address. This
+// may block for seconds: call it on a thread of its own, without the lock.
+enum os_verdict { OS_TRUSTED, OS_UNKNOWN_AUTHORITY, OS_WRONG_NAME, OS_OUT_OF_DATE, OS_UNFIT, OS_NO_AUTHORITIES };
+enum os_verdict os_judge(const struct bytes chain[], size_t count, const char *host);
+
 // The most sockets that the core waits for at once.
 enum { OS_MAX_SOCKETS = 2048 };
 

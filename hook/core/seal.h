@@ -6,14 +6,14 @@
 
 enum {
     SEAL_KEY_BYTES = 32,
+    SEAL_PATH_BYTES = 8,
     SEAL_WINDOW = 1024, // how far behind the latest a packet may come
 };
 
 struct seal_path {
-    uint8_t name[8];
+    uint8_t name[SEAL_PATH_BYTES];
     uint8_t send_key[SEAL_KEY_BYTES], receive_key[SEAL_KEY_BYTES];
-    uint64_t sent;
-    uint64_t expected;             // one more than the highest counter received
+    uint64_t sent, highest;        // the latter is a counter that has been received, or 0
     uint8_t seen[SEAL_WINDOW / 8]; // a ring of bits, by counter
 };
 
@@ -22,6 +22,7 @@ struct seal {
     uint8_t key[SEAL_KEY_BYTES];
     uint32_t client_id, udp_token;
     struct seal_path path, former;
+    bool has_former;
 };
 
 // Starts on a new random path. This fails if the key has the wrong size, or the system gives no random numbers.

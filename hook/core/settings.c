@@ -148,6 +148,37 @@ static bool parse_server(const char *text, void *field) {
     return true;
 }
 
+// A fingerprint outweighs it.
+static bool parse_encrypt(const char *text, void *field) {
+    struct settings *settings = field;
+    bool is_switch = parse_on(text, &settings->encrypt);
+    settings->encrypt |= settings->is_pinned;
+    return is_switch;
+}
+
+// An empty one drops the fingerprint, and leaves encryption on.
+static bool parse_fingerprint(const char *text, void *field) {
+    static const char spaces[] = " \t\r\n", prefix[] = "sha256:";
+    struct settings *settings = field;
+    if (!*text) {
+        settings->is_pinned = false;
+        return true;
+    }
+    text += strspn(text, spaces);
+    if (!settings_same_name(prefix, text, strlen(prefix)))
+        return false;
+    text += strlen(prefix);
+    uint8_t fingerprint[TLS_FINGERPRINT_BYTES];
+    for (size_t i = 0; i < sizeof fingerprint; i++, text += 2)
+        if (!bytes_from_hex(text, &fingerprint[i]))
+            return false;
+    if (text[strspn(text, spaces)])
+        return false;
+    memcpy(settings->fingerprint, fingerprint, sizeof fingerprint);
+    settings->encrypt = settings->is_pinned = true;
+    return true;
+}
+
 struct option_type {
     bool (*parse)(const char *text, void *field); // leaves the field alone if it fails
     const char *wanted;
@@ -162,16 +193,20 @@ static const struct option_type ports_type = {parse_ports, "a list of up to 16 p
 static const struct option_type timeout_type = {parse_timeout, "a number of milliseconds, from 0 to 3600000"};
 static const struct option_type address_type = {parse_address, "an IPv4 address"};
 static const struct option_type server_type = {parse_server, "HOST or HOST:PORT"};
+static const struct option_type encrypt_type = {parse_encrypt, "true or false"};
+static const struct option_type fingerprint_type = {parse_fingerprint, "sha256: and 64 hex digits, with no space"};
 
 #define FIELD(name) offsetof(struct settings, name)
 
-// Players' files hold these names, so none may change.
+// Players' files hold these names, so none may change. A type that sets several fields takes them all, at 0.
 static const struct option options[] = {
     {"NetworkRelay", "Enabled", "LANYARD_ENABLED", &on_type, FIELD(enabled)},
-    {"NetworkRelay", "Server", "LANYARD_SERVER", &server_type, 0}, // sets two fields
+    {"NetworkRelay", "Server", "LANYARD_SERVER", &server_type, 0},
     {"NetworkRelay", "Port", "LANYARD_PORT", &port_type, FIELD(default_port)},
     {"NetworkRelay", "Network", "LANYARD_NETWORK", &text_type, FIELD(network)},
     {"NetworkRelay", "Ticket", "LANYARD_TICKET", &text_type, FIELD(ticket)},
+    {"NetworkRelay", "Fingerprint", "LANYARD_FINGERPRINT", &fingerprint_type, 0},
+    {"NetworkRelay", "Encrypt", "LANYARD_ENCRYPT", &encrypt_type, 0},
     {"NetworkRelay", "Address", "LANYARD_ADDRESS", &address_type, FIELD(address)},
     {"NetworkRelay", "UDP", "LANYARD_UDP", &off_type, FIELD(no_udp)},
     {"NetworkRelay", "TCP", "LANYARD_TCP", &off_type, FIELD(no_tcp)},
@@ -201,6 +236,10 @@ bool settings_is_helper_port(const struct settings *settings, uint16_t port) {
     return false;
 }
 
+bool settings_protects(const struct option *option) {
+    return option->type == &fingerprint_type || option->type == &encrypt_type;
+}
+
 bool settings_takes_list(const struct option *option) {
     return option->type == &ports_type;
 }
@@ -220,7 +259,12 @@ const struct option *settings_option(const char *section, const char *key) {
 }
 
 const char *settings_set(struct settings *settings, const struct option *option, const char *value) {
-    return option->type->parse(value, (char *)settings + option->offset) ? NULL : option->type->wanted;
+    bool is_good = value && option->type->parse(value, (char *)settings + option->offset);
+    if (option->type == &fingerprint_type)
+        settings->has_bad_fingerprint = !is_good;
+    else if (option->type == &encrypt_type)
+        settings->may_want_encryption = !is_good;
+    return is_good ? NULL : option->type->wanted;
 }
 
 void settings_override(struct settings *settings, const char *(*lookup)(const char *variable)) {
@@ -257,6 +301,11 @@ bool settings_assign(struct settings *settings, const char *assignment, char *mi
 const char *settings_obstacle(const struct settings *settings) {
     if (!*settings->host)
         return "no server is given: set NetworkRelay.Server";
+    if (settings->has_bad_fingerprint)
+        return "no network is joined, since NetworkRelay.Fingerprint is malformed";
+    if (settings->may_want_encryption && !settings->encrypt)
+        return "no network is joined, since a mistake may hide a wish for encryption: mend it, or set "
+               "NetworkRelay.Encrypt";
     if (strlen(settings->network) + strlen(settings->ticket) + strlen(settings->player) > SETTINGS_HELLO_TEXT)
         return "the network, ticket and name are together longer than 4080 bytes";
     return NULL;

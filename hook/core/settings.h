@@ -24,6 +24,8 @@ struct settings {
     enum log_level log_level;
     bool encrypt, is_pinned; // the first is true whenever the second is
     uint8_t fingerprint[TLS_FINGERPRINT_BYTES];
+    // A mistake in any other option is passed over, but these would have the ticket shown to anybody.
+    bool has_bad_fingerprint, may_want_encryption;
 };
 
 // One setting, as Config.yml and the environment name it.
@@ -41,10 +43,13 @@ bool settings_is_helper_port(const struct settings *settings, uint16_t port);
 const char *settings_section(const char *name);
 const struct option *settings_option(const char *section, const char *key);
 
+// Whether the option is about encryption.
+bool settings_protects(const struct option *option);
+
 // Whether the value is a list, with commas or spaces between its items.
 bool settings_takes_list(const struct option *option);
 
-// Returns NULL, or else changes nothing and returns what the value must be.
+// Returns NULL, or else leaves the option alone and returns what the value must be. NULL is a value that none takes.
 const char *settings_set(struct settings *settings, const struct option *option, const char *value);
 
 // Sets each option whose variable is not empty, and logs mistakes. What lookup returns must last until its next call.

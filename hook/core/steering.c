@@ -30,6 +30,7 @@ static void print_status(struct control *control, const struct lanyard_status *s
                   (unsigned long long)status->datagrams_dropped);
     control_print(control, " bytes-sent=%llu bytes-received=%llu", (unsigned long long)status->bytes_sent,
                   (unsigned long long)status->bytes_received);
+    control_print(control, " encrypted=%s", status->encrypted ? "true" : "false");
     control_print_text(control, " server=", status->server);
     control_print_text(control, " network=", status->network);
     control_print_text(control, " error=", status->error);

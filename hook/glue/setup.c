@@ -50,6 +50,7 @@ static bool read_config(struct tree *tree, enum folder beside, const char *name)
     if (size == FILE_ABSENT)
         return false;
     log_configure(LOG_WARNING, setup_write_log); // a mistake may be the very reason that logging is off
+    tree->settings.may_want_encryption = true;   // for all that is known of a file that is not read
     if (size == FILE_UNREADABLE) {
         log_event(LOG_WARNING, "CONFIG", "", "cannot read %s: %s", path, os_error());
     } else if (size > TREE_CONFIG_BYTES) {

@@ -16,7 +16,7 @@ enum lanyard_state {
     LANYARD_CONNECTING,
     LANYARD_CONNECTED,
     LANYARD_RECONNECTING,
-    LANYARD_FAILED, // the relay refused, and is not asked again
+    LANYARD_FAILED, // the relay refused or is not trusted, and is not asked again
 };
 
 struct lanyard_peer {

@@ -66,6 +66,10 @@ void close_kept_after_fork(void);
 // Calls visit, if it is not NULL, for each IP socket of the game's, and says whether there was any.
 bool each_socket(void (*visit)(int descriptor));
 
+// os_threads.c. Runs a function that opens descriptors, which the game could close and use again meanwhile, with a
+// table of its own. If no thread can be started, it is not run.
+void run_apart(void (*run)(void *context), void *context);
+
 // exec.c: notes how this process was hooked, so that its children can be.
 void remember_environment(void);
 

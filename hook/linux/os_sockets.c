@@ -4,16 +4,13 @@
 #include "../glue/own_sockets.h"
 
 #include <net/if.h>
-#include <limits.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -105,21 +102,15 @@ struct lookup {
     int error;
 };
 
-// The resolver opens descriptors that the game could close and use again meanwhile, so it gets a table of its own.
-static void *look_up_apart(void *given) {
+static void look_up(void *given) {
     struct lookup *lookup = given;
-    become_hook_thread();
-    REAL(syscall)(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
     lookup->error = getaddrinfo(lookup->host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &lookup->found);
-    return NULL;
 }
 
 size_t os_resolve(const char *host, struct os_address addresses[], size_t capacity) {
     struct lookup lookup = {host, NULL, EAI_AGAIN};
-    pthread_t thread;
     os_unlock();
-    if (pthread_create(&thread, NULL, look_up_apart, &lookup) == 0)
-        pthread_join(thread, NULL);
+    run_apart(look_up, &lookup);
     os_lock();
     size_t count = sockets_take_addresses(lookup.found, addresses, capacity);
     errno = lookup.error;

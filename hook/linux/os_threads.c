@@ -1,10 +1,12 @@
 // The threads, clock and log of os.h.
 #include "hook.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct job {
@@ -39,6 +41,21 @@ bool os_spawn(void (*run)(void *context), void *context) {
         pthread_detach(thread);
     errno = error;
     return !error;
+}
+
+static void *run_job_apart(void *given) {
+    const struct job *job = given;
+    become_hook_thread();
+    REAL(syscall)(SYS_close_range, 0, UINT_MAX, CLOSE_RANGE_UNSHARE);
+    job->run(job->context);
+    return NULL;
+}
+
+void run_apart(void (*run)(void *context), void *context) {
+    struct job job = {run, context};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_job_apart, &job) == 0)
+        pthread_join(thread, NULL);
 }
 
 uint64_t os_now(void) {

@@ -65,7 +65,7 @@ static bool is_zoe(void) {
 
 // Takes Latin-1, whose bytes are the code points.
 static void read_utf16(const char *text, bool big_endian) {
-    uint8_t wide[256] = {big_endian ? 0xFE : 0xFF, big_endian ? 0xFF : 0xFE};
+    uint8_t wide[512] = {big_endian ? 0xFE : 0xFF, big_endian ? 0xFF : 0xFE};
     for (size_t i = 0; text[i]; i++)
         wide[2 + 2 * i + big_endian] = (uint8_t)text[i];
     read_bytes((struct bytes){wide, 2 + 2 * strlen(text)});
@@ -109,4 +109,39 @@ TEST(a_misplaced_ticket_is_not_logged) {
     CHECK(logs("NetworkRelay:\n  Server: relay\n    Ticket:s3cret", "C.yml:2: NetworkRelay.Server must be HOST"));
     CHECK(logs("NetworkRelay:\n  Ticket:s3cret", "C.yml:2: NetworkRelay must be made of"));
     CHECK(logs("NetworkRelay: {Ticket s3cret}", "C.yml:1: NetworkRelay has no option 'Ticket...'"));
+}
+
+#define FINGERPRINT "sha256:00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
+
+// As if a launcher named the server.
+static bool would_join(void) {
+    settings_set(&settings, settings_option("NetworkRelay", "Server"), "relay");
+    return !settings_obstacle(&settings);
+}
+
+TEST(no_mistake_turns_a_wish_for_encryption_into_clear_text) {
+    const char *mistaken[] = {
+        "NetworkRelay:\n  Encrypt: ture",
+        "NetworkRelay:\n  Encryption: true",
+        "NetworkRelay:\n  Fingerprnt: " FINGERPRINT,
+        "NetworkRelay:\n  Fingerprint:" FINGERPRINT,
+        "NetworkRelay:\n  Encrypt: false\n  Fingerprint: [" FINGERPRINT "]",
+        "NetworkRelay:\n  Encrypt: true\n\tPort: 7",
+        "NetworkRelay:\n  Port: 7\nENCRYPT: true",
+        "Logging:\n  Relay: true\n  Fingerprint: " FINGERPRINT,
+    };
+    for (size_t i = 0; i < sizeof mistaken / sizeof *mistaken; i++) {
+        CHECK(logs(mistaken[i], "C.yml:") && !would_join());
+        read_utf16(mistaken[i], i % 2);
+        CHECK(!would_join());
+    }
+}
+
+TEST(a_mistake_is_passed_over_when_it_is_plain_whether_to_encrypt) {
+    CHECK(logs("NetworkRelay:\n  Port: 0\n  Fingerprint: " FINGERPRINT, "C.yml:2:") && would_join());
+    CHECK(settings.is_pinned && settings.encrypt);
+    CHECK(logs("NetworkRelay:\n  Port: 0\n  Encrypt: no", "C.yml:2:") && would_join() && !settings.encrypt);
+    CHECK(logs("NetworkRelay:\n\tPort: 7", "C.yml:2:") && would_join());
+    read_bytes(bytes_of("NetworkRelay:\n  # Encrypt: true\n  Fingerprint:\n"));
+    CHECK(!*fake.log && would_join() && !settings.encrypt);
 }

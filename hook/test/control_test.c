@@ -143,7 +143,7 @@ TEST(status_counts_the_games_own_traffic) {
     fake_run_for(15000);
     CHECK(answers("status\n", "ok state=Connected address=10.13.37.5/24 path=TCP round-trip-ms=0 port=41300 "
                               "datagrams-sent=2 datagrams-received=1 datagrams-dropped=1 bytes-sent=6 bytes-received=3 "
-                              "server=relay network=lan error= peer=9,10.13.37.7,Bo\n"));
+                              "encrypted=false server=relay network=lan error= peer=9,10.13.37.7,Bo\n"));
 }
 
 TEST(config_is_read_from_any_section) {
@@ -196,4 +196,26 @@ TEST(an_idle_hook_wakes_only_to_keep_its_link) {
     relay_welcomes(0);
     launched();
     CHECK(fake.member.watch.deadline == fake.now + 10000);
+}
+
+#define DIGITS "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff"
+
+static bool connects(const char *request) {
+    heard();
+    says(request);
+    return !strstr(heard(), "error ");
+}
+
+TEST(steering_never_drops_encryption_unless_it_is_told_to) {
+    const struct settings *settings = &fake.tree.settings;
+    launched();
+    CHECK(!connects("connect NetworkRelay.Ticket=new NetworkRelay.Fingerprint=sha256:00\n"));
+    CHECK(!connects("connect NetworkRelay.Ticket=new NetworkRelay.Encrypt=\n"));
+    CHECK(strcmp(settings->ticket, "s3cret") == 0 && !settings_obstacle(settings));
+
+    CHECK(connects("connect NetworkRelay.Fingerprint=sha256:" DIGITS "\n"));
+    CHECK(connects("connect NetworkRelay.Server=other NetworkRelay.Ticket=new NetworkRelay.Encrypt=false\n"));
+    CHECK(settings->encrypt && settings->is_pinned);
+    CHECK(connects("connect NetworkRelay.Fingerprint=\n") && settings->encrypt && !settings->is_pinned);
+    CHECK(connects("connect NetworkRelay.Encrypt=false\n") && !settings->encrypt);
 }

@@ -149,6 +149,20 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
     return fake.addresses;
 }
 
+bool os_random(uint8_t *buffer, size_t size) {
+    static uint64_t state;
+    for (size_t i = 0; i < size; i++) {
+        state = state * 6364136223846793005U + 1;
+        buffer[i] = (uint8_t)(state >> 56);
+    }
+    return !fake.has_no_randomness;
+}
+
+enum os_verdict os_judge(const struct bytes chain[], size_t count, const char *host) {
+    fake.judgements++;
+    return count && chain[0].size && *host ? fake.verdict : OS_UNFIT;
+}
+
 bool os_place_is_taken(uint32_t place) {
     return !fake.has_ended[place];
 }

@@ -37,6 +37,9 @@ extern struct fake {
     bool has_slow_dns;
     void (*finish_lookup)(void *carrier); // for the test to call, if DNS is slow
     void (*while_blocked)(void);          // runs in os_await; without it, the clock jumps to the deadline
+    bool has_no_randomness;
+    enum os_verdict verdict; // on any certificate
+    unsigned judgements;
     uint16_t port_of_other_copy;
     int claims;
     char log[4096];

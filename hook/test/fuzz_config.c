@@ -24,6 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
                               "NetworkRelay:\n ",
                               "NetworkRelay:\n Server: ",
                               "NetworkRelay:\n Address: ",
+                              "NetworkRelay:\n Fingerprint: sha256:",
                               "NetworkRelay:\n HelperPorts: "};
     if (!fake.member.tree) // which the log goes to
         fake_reset();

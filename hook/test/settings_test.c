@@ -66,3 +66,28 @@ TEST(a_ticket_too_long_for_hello_is_refused_unseen) {
     OVERRIDE("LANYARD_SERVER", "relay", "LANYARD_NAME", "Al", "LANYARD_TICKET", long_ticket + 1);
     CHECK(!settings_are_usable(&settings) && strstr(fake.log, "longer than") && !strstr(fake.log, "xx"));
 }
+
+#define DIGITS "00112233445566778899aabbccddeeff00112233445566778899AABBCCDDEEFF"
+
+TEST(a_fingerprint_turns_encryption_on_for_good) {
+    CHECK(sets("Fingerprint", " \tSHA256:" DIGITS "\r\n") && settings.encrypt && settings.is_pinned);
+    CHECK(same_bytes((struct bytes){settings.fingerprint, sizeof settings.fingerprint}, hex(DIGITS)));
+    OVERRIDE("LANYARD_SERVER", "relay", "LANYARD_ENCRYPT", "false", "LANYARD_FINGERPRINT", "");
+    CHECK(settings.encrypt && settings.is_pinned && settings_are_usable(&settings));
+    CHECK(sets("Encrypt", "yes") && settings.encrypt && !settings.is_pinned);
+}
+
+TEST(nothing_is_joined_with_a_malformed_wish_for_encryption) {
+    const char *bad[] = {" ", "sha256:", DIGITS, "sha256: " DIGITS, "sha256:" DIGITS "0", "sha256:0", "sha1:" DIGITS};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+        CHECK(!sets("Fingerprint", bad[i]));
+        OVERRIDE("LANYARD_SERVER", "relay", "LANYARD_ENCRYPT", i % 2 ? "true" : "false");
+        CHECK(strstr(settings_obstacle(&settings), "Fingerprint is malformed"));
+    }
+    OVERRIDE("LANYARD_FINGERPRINT", "sha256:" DIGITS);
+    CHECK(settings_are_usable(&settings));
+
+    CHECK(sets("Encrypt", "false"));
+    OVERRIDE("LANYARD_SERVER", "relay", "LANYARD_ENCRYPT", "ture");
+    CHECK(!settings_are_usable(&settings) && strstr(fake.log, "LANYARD_ENCRYPT must be true or false"));
+}

@@ -48,6 +48,9 @@ struct tree *map_tree(void);
 bool os_start_winsock(void);
 bool os_start_sockets(void);
 
+// This takes the loader lock, so ours must not be held.
+void os_start_random(void);
+
 // Of the tree that is mapped.
 extern char tree_name[TREE_NAME_BYTES];
 

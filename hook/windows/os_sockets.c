@@ -89,6 +89,7 @@ bool os_start_winsock(void) {
 bool os_start_sockets(void) {
     if (!os_open(&waker, TRANSPORT_UDP, &waker_endpoint))
         return false;
+    os_start_random();
     udp_lacks_aliases = !alias_is_kept();
     FARPROC found = GetProcAddress(GetModuleHandleW(L"ws2_32"), "WSAPoll");
     memcpy(&wsa_poll, &found, sizeof found);
