@@ -22,6 +22,14 @@ type Options struct {
 	Ticket string
 	// NoTicket has [Game.Connect] drop the ticket that the game has, which it would else show to a new Server too.
 	NoTicket bool
+	// Fingerprint is that of the server's key, as the ticket's answer gives it. With it the link is encrypted, whatever
+	// Encrypt says, and no other server is trusted.
+	Fingerprint string
+	// NoFingerprint has [Game.Connect] drop the fingerprint that the game has, which it would else expect of a new Server
+	// too. The link stays encrypted unless Encrypt is false.
+	NoFingerprint bool
+	// Encrypt says whether the link is encrypted without a Fingerprint. The server then needs a public certificate.
+	Encrypt *bool
 	// Name is what other players see, unless the ticket says. It defaults to the account's name.
 	Name string
 	// Address is an IPv4 address to ask for. The relay gives another if it is taken.
@@ -58,6 +66,8 @@ func (o Options) settings() []setting {
 		{"NetworkRelay.Server", "LANYARD_SERVER", o.Server},
 		{"NetworkRelay.Network", "LANYARD_NETWORK", o.Network},
 		{"NetworkRelay.Ticket", "LANYARD_TICKET", o.Ticket},
+		{"NetworkRelay.Fingerprint", "LANYARD_FINGERPRINT", o.Fingerprint},
+		{"NetworkRelay.Encrypt", "LANYARD_ENCRYPT", formatSwitch(o.Encrypt)},
 		{"NetworkRelay.Address", "LANYARD_ADDRESS", address},
 		{"NetworkRelay.AddressTimeout", "LANYARD_ADDRESS_TIMEOUT", timeout},
 		{"NetworkRelay.UDP", "LANYARD_UDP", formatSwitch(o.UDP)},
@@ -96,7 +106,10 @@ func (o Options) environment() (variables []string) {
 
 func (o Options) assignments() (words []string) {
 	if o.NoTicket {
-		words = []string{"NetworkRelay.Ticket="}
+		words = append(words, "NetworkRelay.Ticket=")
+	}
+	if o.NoFingerprint {
+		words = append(words, "NetworkRelay.Fingerprint=")
 	}
 	for _, s := range o.settings() {
 		if s.value != "" {

@@ -19,7 +19,7 @@ const (
 	Connecting   State = "Connecting"
 	Connected    State = "Connected"
 	Reconnecting State = "Reconnecting"
-	Failed       State = "Failed" // the relay refused, and is not asked again
+	Failed       State = "Failed" // the relay refused or is not trusted, and is not asked again
 )
 
 // A Peer is another member of the network. Its name is whatever that player chose.
@@ -38,6 +38,7 @@ type Status struct {
 	Error   string       // the latest since Connect
 	Peers   []Peer
 
+	Encrypted bool          // all that passes between the game and the relay
 	OnUDP     bool          // or else datagrams travel over TCP
 	RoundTrip time.Duration // to the relay
 
@@ -68,6 +69,7 @@ func parseStatus(words []string) (Status, error) {
 	if fields["server"] != "" {
 		status.Server = net.JoinHostPort(fields["server"], fields["port"])
 	}
+	status.Encrypted = fields["encrypted"] == "true"
 	status.OnUDP, status.RoundTrip = fields["path"] == "UDP", time.Duration(number("round-trip-ms"))*time.Millisecond
 	status.DatagramsSent, status.DatagramsReceived = number("datagrams-sent"), number("datagrams-received")
 	status.DatagramsDropped = number("datagrams-dropped")

@@ -43,7 +43,7 @@ func newPlayCommand() *cobra.Command {
 			}
 			options.UDP, options.TCP, options.IPX = given(cmd, "udp"), given(cmd, "tcp"), given(cmd, "ipx")
 			options.LoopbackBroadcasts, options.LogRelay = given(cmd, "loopback-broadcasts"), given(cmd, "log-relay")
-			options.LANOnly = given(cmd, "lan-only")
+			options.LANOnly, options.Encrypt = given(cmd, "lan-only"), given(cmd, "encrypt")
 			if cmd.Flags().Changed("address-timeout") {
 				timeout := time.Duration(timeoutMS) * time.Millisecond
 				options.AddressTimeout = &timeout
@@ -69,6 +69,8 @@ func newPlayCommand() *cobra.Command {
 	flags.StringVar(&options.Server, "server", "", "the relay, as `HOST[:PORT]`")
 	flags.StringVar(&options.Network, "network", "", "the network to join, unless the ticket names one")
 	flags.StringVar(&options.Ticket, "ticket", "", "a ticket or the server's secret, if it requires either")
+	flags.StringVar(&options.Fingerprint, "fingerprint", "", "encrypt, and trust only the server with this key, as `sha256:HEX`")
+	flags.Bool("encrypt", false, "encrypt without a fingerprint, to a server that has a public certificate")
 	flags.StringVar(&options.Name, "name", "", "the name that other players see (default: the account's)")
 	flags.StringVar(&address, "address", "", "a virtual `IP` to ask for")
 	flags.Uint32Var(&timeoutMS, "address-timeout", 5000, "how many `milliseconds` the game waits for its address")
