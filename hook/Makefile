@@ -56,7 +56,7 @@ $(BUILD)/proxy/%.S: proxy/%.txt proxy/generate.awk proxy/stubs.inc
 define windows_rules
 OBJECTS$1 := $(DLL:%.c=$(BUILD)/$1/%.o) $(LIBRARIES)/$1.a $(BUILD)/$1/wsock32.a
 
-$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
+$(BUILD)/$1/%.o: %.c $(HEADERS) Makefile libraries.mk | $(LIBRARY_SOURCES)
 	@mkdir -p $$(@D)
 	$(MINGW$1)-gcc $(WINDOWS_FLAGS) -c -o $$@ $$<
 
@@ -93,7 +93,7 @@ endef
 $(foreach bits,32 64,$(eval $(call windows_rules,$(bits))))
 
 define linux_rules
-$(BUILD)/linux$1/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
+$(BUILD)/linux$1/%.o: %.c $(HEADERS) Makefile libraries.mk | $(LIBRARY_SOURCES)
 	@mkdir -p $$(@D)
 	gcc -m$1 $(LINUX_FLAGS) -c -o $$@ $$<
 
@@ -106,7 +106,7 @@ $(foreach bits,32 64,$(eval $(call linux_rules,$(bits))))
 # The programs of each further family of end-to-end tests.
 include $(wildcard ../e2e/testdata/*/probe.mk)
 
-$(BUILD)/native/%.o: %.c $(HEADERS) Makefile | $(LIBRARY_SOURCES)
+$(BUILD)/native/%.o: %.c $(HEADERS) Makefile libraries.mk | $(LIBRARY_SOURCES)
 	@mkdir -p $(@D)
 	clang $(NATIVE_FLAGS) -c -o $@ $<
 
