@@ -10,7 +10,12 @@ CHART := charts/lanyard
 IMAGES := lanyard lanyard-control lanyard-relay
 REGISTRY ?= localhost
 TAG ?= $(shell sed -n 's/^appVersion: //p' $(CHART)/Chart.yaml)
-BUILD_STATIC := CGO_ENABLED=0 GOOS=linux go build -ldflags '-s -w'
+BUILD_STATIC := GOOS=linux go build -ldflags '-s -w'
+MAKE_HOOK = $(MAKE) -C hook -j$(shell nproc)
+TEST_RACING := CGO_ENABLED=1 TESTBED_SERVERS=build/race go test -race -vet=off -count=1 -timeout 15m
+
+# The images need this, and any build without it would compile most dependencies once more.
+export CGO_ENABLED := 0
 
 .PHONY: help run build hook images push services service-images games demo test test-outside test-winsock test-openarena test-cluster soak fuzz lint generate
 
@@ -25,7 +30,7 @@ build: ## Build the four programs into bin/
 
 hook: ## Build the players' files into bin/windows/, bin/linux32/ and bin/linux64/
 	scripts/install-packages hook
-	$(MAKE) -C hook all
+	$(MAKE_HOOK) all
 	GOOS=windows GOARCH=amd64 go build -o bin/windows/ ./cmd/lanyard
 
 images: ## Build the chart's images into build/images/, named by REGISTRY and TAG
@@ -51,21 +56,22 @@ games: hook
 	scripts/install-packages test
 	scripts/wine-prefix
 	scripts/build-doom
-	$(MAKE) -C hook probe
+	$(MAKE_HOOK) probe
 	go test -c -tags inside -o bin/probe/inside ./e2e/inside
 	GOOS=windows GOARCH=amd64 go test -c -tags inside -o bin/probe/inside.exe ./e2e/inside
 
 demo: build games ## Play a Doom match across two relays, and tell what happens
 	go test ./e2e -count=1 -v -run '^TestDoom'
 
-# One package at a time, so that the end-to-end tests have the machine to themselves.
+# Each end-to-end suite has the machine to itself. Vetting is left to `make lint`.
 # The fault suite goes without the race detector, under which its clusters are too slow for their own timers.
 test: build games services ## Run the Go, C and real-game tests
-	$(MAKE) -C hook test
+	$(MAKE_HOOK) test
 	scripts/tool helm version --short
-	go build -race -o build/race/ $(SERVERS)
-	TESTBED_SERVERS=build/race go test -race -count=1 -p 1 -timeout 15m $$(go list ./... | grep -v /faults$$)
-	go test -count=1 ./e2e/faults
+	CGO_ENABLED=1 go build -race -ldflags -w -o build/race/ $(SERVERS)
+	$(TEST_RACING) $$(go list ./... | grep -vE '/e2e(/faults)?$$')
+	$(TEST_RACING) ./e2e
+	go test -vet=off -count=1 ./e2e/faults
 
 test-outside: build services ## Run an outside checker of version 1, named by V1CHECK
 	V1CHECK=$(abspath $(or $(V1CHECK),$(error give the checker's path as V1CHECK))) \
@@ -90,10 +96,11 @@ soak: build services ## Mix faults for SOAK_TIME from SEED, then run the fault s
 	$(FAULTS) -run EndlessJoins
 
 fuzz: ## Run each fuzzer, in Go and in C, for FUZZ_TIME, given in seconds
-	$(MAKE) -C hook test FUZZ_FLAGS=-max_total_time=$(FUZZ_TIME:s=)
+	$(MAKE_HOOK) test FUZZ_FLAGS=-max_total_time=$(FUZZ_TIME:s=)
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
 		go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) || exit; done
 
+# The underscore hides the generated copy from any go command that runs meanwhile.
 lint: ## Run the linters, and check that generated code is current
 	scripts/install-packages hook lint
 	go mod tidy -diff
@@ -104,11 +111,11 @@ lint: ## Run the linters, and check that generated code is current
 	GOOS=windows scripts/tool golangci-lint run --build-tags inside ./api/... ./cmd/lanyard ./dataplane/... ./e2e/inside
 	scripts/tool buf lint proto
 	scripts/tool buf format --diff --exit-code proto
-	rm -rf build/generated && $(GENERATE) --output build/generated
-	diff -r --exclude openapi.go build/generated/api/lanyardv1 api/lanyardv1
-	diff -r build/generated/internal/clusterv1 internal/clusterv1
-	rm -r build/generated
-	$(MAKE) -C hook lint
+	rm -rf build/_generated && $(GENERATE) --output build/_generated
+	diff -r --exclude openapi.go build/_generated/api/lanyardv1 api/lanyardv1
+	diff -r build/_generated/internal/clusterv1 internal/clusterv1
+	rm -r build/_generated
+	$(MAKE_HOOK) lint
 	scripts/tool helm lint --strict $(CHART)
 	scripts/promtool check rules --lint-fatal $(CHART)/monitoring/alerts.yaml
 	scripts/promtool test rules $(CHART)/monitoring/alerts_test.yaml
