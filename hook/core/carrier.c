@@ -1,110 +1,125 @@
 #include "carrier.h"
 
-#include <string.h>
+// Twice what all streams can add in one turn. Only replies to a relay that does not read pile up further.
+enum { MAX_UNSENT_BYTES = 16 * 1024 * 1024 };
 
-static void flush(struct carrier *carrier, uint64_t now) {
-    struct outbox *outbox = &carrier->link->outbox;
-    while (!outbox_is_empty(outbox)) {
-        struct bytes output = outbox_next(outbox, now);
-        int sent = output.size ? os_send(&carrier->tcp, output, NULL) : OS_WOULD_BLOCK;
+void carrier_init(struct carrier *carrier, const struct settings *settings, struct drops *drops) {
+    *carrier = (struct carrier){.settings = settings, .outbox.drops = drops};
+}
+
+void carrier_dial(struct carrier *carrier, const struct os_address *address) {
+    if (!os_dial(&carrier->socket, TRANSPORT_TCP, address, settings_port(carrier->settings)))
+        carrier_fail(carrier, os_error());
+}
+
+void carrier_fail(struct carrier *carrier, const char *cause) {
+    if (!*carrier->failure)
+        status_copy_text(carrier->failure, bytes_of(cause));
+}
+
+void carrier_close(struct carrier *carrier) {
+    os_close(&carrier->socket);
+    tls_free(carrier->tls);
+    queue_clear(&carrier->input);
+    outbox_clear(&carrier->outbox);
+    carrier_init(carrier, carrier->settings, carrier->outbox.drops);
+}
+
+bool carrier_is_open(const struct carrier *carrier) {
+    return carrier->is_connected && (!carrier->tls || tls_state(carrier->tls) == TLS_OPEN);
+}
+
+void carrier_put(struct carrier *carrier, const struct message *message, uint64_t now) {
+    if (carrier->outbox.control.size + carrier->outbox.streams.size > MAX_UNSENT_BYTES)
+        carrier_fail(carrier, "it has stopped reading");
+    else if (!outbox_put(&carrier->outbox, message, now))
+        carrier_fail(carrier, "out of memory");
+}
+
+static void heed_tls(struct carrier *carrier) {
+    enum tls_state state = carrier->tls ? tls_state(carrier->tls) : TLS_OPEN;
+    if (state == TLS_BROKEN || state == TLS_REFUSED) {
+        carrier->is_impostor = state == TLS_REFUSED;
+        carrier_fail(carrier, tls_failure(carrier->tls));
+    }
+}
+
+// Frames are encrypted one batch at a time, so that an urgent one can still overtake the rest.
+static struct queue *next_output(struct carrier *carrier, uint64_t now) {
+    struct queue *frames = outbox_next(&carrier->outbox, now);
+    if (!carrier->tls)
+        return frames;
+    if (frames->size && !tls_output(carrier->tls)->size && carrier_is_open(carrier)) {
+        tls_send(carrier->tls, queue_peek(frames));
+        queue_pop(frames, frames->size);
+    }
+    return tls_output(carrier->tls);
+}
+
+void carrier_flush(struct carrier *carrier, uint64_t now) {
+    for (struct queue *output; carrier->is_connected && (output = next_output(carrier, now))->size;) {
+        int sent = os_send(&carrier->socket, queue_peek(output), NULL);
         // A failure is left for the next read to find, if there will be one, since a Reject may be ahead of it.
-        if (sent == OS_FAILED && carrier->link->paused)
-            link_lost(carrier->link, os_error(), now);
+        if (sent == OS_FAILED && carrier->is_paused)
+            carrier_fail(carrier, os_error());
         if (sent < 0)
-            return;
-        outbox_sent(outbox, (size_t)sent);
+            break;
+        queue_pop(output, (size_t)sent);
     }
+    heed_tls(carrier);
 }
 
-static void look_up(void *context) {
-    struct carrier *carrier = context;
-    struct link *link = carrier->link;
-    struct os_address found[CARRIER_ADDRESSES];
-    char host[sizeof carrier->settings->host];
-    os_lock();
-    memcpy(host, carrier->settings->host, sizeof host);
-    size_t count = os_resolve(host, found, CARRIER_ADDRESSES);
-    if (link->state == LINK_RESOLVING && strcmp(host, carrier->settings->host) == 0) {
-        if (!count)
-            status_complain(link->status, "cannot resolve '%s': %s; trying again", host, os_error());
-        memcpy(carrier->addresses, found, count * sizeof *found);
-        link_resolved(link, count, os_now());
-    }
-    carrier->is_looking_up = false;
-    os_wake();
-    os_unlock();
-}
-
-void carrier_advance(struct carrier *carrier, struct watch *watch) {
-    struct link *link = carrier->link;
-    const struct settings *settings = carrier->settings;
-    for (;;) {
-        flush(carrier, os_now());
-        uint64_t deadline = link_tick(link, os_now());
-        if (link->state == LINK_RESOLVING && !carrier->is_looking_up) {
-            carrier->is_looking_up = true;
-            if (!os_spawn(look_up, carrier)) {
-                carrier->is_looking_up = false;
-                link_resolved(link, 0, os_now());
-            }
-        } else if (link->state == LINK_DIALING && !carrier->tcp.open) {
-            if (!os_dial(&carrier->tcp, TRANSPORT_TCP, &carrier->addresses[link->target], settings_port(settings)))
-                link_lost(link, os_error(), os_now());
-        } else {
-            watch_time(watch, deadline);
-            return;
-        }
-    }
+bool carrier_is_flushed(const struct carrier *carrier) {
+    return (!carrier->tls || !tls_output(carrier->tls)->size) &&
+           (!carrier_is_open(carrier) || outbox_is_empty(&carrier->outbox));
 }
 
 void carrier_watch(struct carrier *carrier, struct watch *watch) {
-    const struct link *link = carrier->link;
-    bool dialing = link->state == LINK_DIALING;
-    watch_socket(watch, &carrier->tcp, !dialing && !link->paused, dialing || !outbox_is_empty(&link->outbox));
-    watch_socket(watch, &carrier->udp, true, false);
+    watch_socket(watch, &carrier->socket, carrier->is_connected && !carrier->is_paused,
+                 !carrier->is_connected || !carrier_is_flushed(carrier));
 }
 
-void carrier_serve(struct carrier *carrier, uint64_t now) {
-    struct link *link = carrier->link;
-    if (link->state == LINK_DIALING && carrier->tcp.writable) {
-        if (os_is_connected(&carrier->tcp)) {
-            const struct settings *settings = carrier->settings;
-            log_event(LOG_INFO, "RELAY", settings->host, "connected; joining '%s'", settings->network);
-            struct hello hello = {.network = bytes_of(settings->network),
-                                  .ticket = bytes_of(settings->ticket),
-                                  .player = bytes_of(settings->player),
-                                  .address = settings->address};
-            link_connected(link, hello, now);
-        } else {
-            link_lost(link, os_error(), now);
-        }
-    }
-    if (carrier->tcp.readable) {
-        int size = os_receive(&carrier->tcp, carrier->buffer, sizeof carrier->buffer, NULL);
-        if (size > 0)
-            link_receive_tcp(link, (struct bytes){carrier->buffer, (size_t)size}, now);
-        else if (size != OS_WOULD_BLOCK)
-            link_lost(link, size == 0 ? "it closed the connection" : os_error(), now);
-    }
-    for (int i = 0; i < RECEIVE_BATCH && carrier->udp.readable; i++) {
-        int size = os_receive(&carrier->udp, carrier->buffer, sizeof carrier->buffer, NULL);
-        if (size < 0)
-            break;
-        link_receive_udp(link, (struct bytes){carrier->buffer, (size_t)size}, now);
+static void finish_dialing(struct carrier *carrier) {
+    const struct settings *settings = carrier->settings;
+    if (!os_is_connected(&carrier->socket))
+        carrier_fail(carrier, os_error());
+    else if (settings->encrypt &&
+             !(carrier->tls = tls_start(settings->host, settings->is_pinned ? settings->fingerprint : NULL)))
+        carrier_fail(carrier, "out of memory");
+    else
+        carrier->is_connected = true;
+}
+
+static void receive(struct carrier *carrier, uint8_t buffer[RECEIVE_BYTES]) {
+    int size = os_receive(&carrier->socket, buffer, RECEIVE_BYTES, NULL);
+    if (size > 0 && carrier->tls) {
+        tls_receive(carrier->tls, (struct bytes){buffer, (size_t)size}, &carrier->input);
+    } else if (size > 0) {
+        if (!queue_push(&carrier->input, (struct bytes){buffer, (size_t)size}))
+            carrier_fail(carrier, "out of memory");
+    } else if (size == 0 && carrier->tls) {
+        tls_receive_end(carrier->tls);
+    } else if (size != OS_WOULD_BLOCK) {
+        carrier_fail(carrier, size == 0 ? "it closed the connection" : os_error());
     }
 }
 
-void carrier_hang_up(struct carrier *carrier) {
-    os_close(&carrier->tcp);
-    os_close(&carrier->udp);
+void carrier_serve(struct carrier *carrier, uint8_t buffer[RECEIVE_BYTES]) {
+    if (!carrier->is_connected && carrier->socket.writable)
+        finish_dialing(carrier);
+    else if (carrier->socket.readable)
+        receive(carrier, buffer);
+    heed_tls(carrier);
 }
 
-// If this fails, the link hears no answer and asks again.
-void carrier_open_udp(struct carrier *carrier, uint16_t relay_port) {
-    os_close(&carrier->udp);
-    os_dial(&carrier->udp, TRANSPORT_UDP, &carrier->addresses[carrier->link->target], relay_port);
-}
-
-bool carrier_send_udp(struct carrier *carrier, struct bytes packet) {
-    return carrier->udp.open && os_send(&carrier->udp, packet, NULL) >= 0;
+bool carrier_next(struct carrier *carrier, struct message *message) {
+    struct bytes frame = queue_peek(&carrier->input);
+    frame.size = wire_frame_size(frame);
+    if (!frame.size)
+        return false;
+    queue_pop(&carrier->input, frame.size);
+    if (wire_parse_frame(frame, message))
+        return true;
+    carrier_fail(carrier, "it sent a malformed frame");
+    return false;
 }

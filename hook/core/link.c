@@ -2,49 +2,37 @@
 
 #include "log.h"
 
+#include <string.h>
+
 enum {
-    // These four are the timers that version 1 servers expect of a client.
-    CONNECT_MS = 5000,
-    WELCOME_MS = 10000,
-    PING_MS = 10000,
-    SILENCE_MS = 30000,
-
-    FIRST_BACKOFF_MS = 500, // about what a relay takes to restart
-    MAX_BACKOFF_MS = 30000, // far inside the ten minutes for which an address is held
-    LASTING_MS = 5000,      // a relay that welcomes and hangs up sooner than this is not redialled in a tight loop
-
-    UDP_HELLO_MS = 1000,   // often enough for any NAT, and for a quick verdict on the path
-    UDP_SILENCE_MS = 3000, // three hellos, so that one or two lost packets change nothing
-
-    // A relay that has stopped answering does not keep a game from exiting.
-    LEAVE_MS = 1000,
-    // Twice what all streams can add in one turn. Only replies to a relay that does not read pile up further.
-    MAX_UNSENT_BYTES = 8 * 1024 * 1024,
+    SUSPECT_MS = 2500,         // a relay with the extensions sends a frame each second
+    RESUME_MS = 30000,         // how long relays keep a member that has no connection, unless told otherwise
+    BACKLOG_BYTES = 64 * 1024, // of stream data that waits for the socket
 };
 
-void link_init(struct link *link, struct link_owner owner, struct lanyard_status *status, uint32_t seed) {
-    *link = (struct link){.owner = owner, .status = status, .deadline = NEVER, .random = seed};
+void link_init(struct link *link, struct link_owner owner, const struct settings *settings,
+               struct lanyard_status *status, uint32_t seed) {
+    link->owner = owner;
+    link->status = status;
+    search_init(&link->search, settings, status, seed);
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++)
+        connection_init(each, settings, status, &link->drops);
 }
 
-static void enter(struct link *link, enum link_state state, uint64_t deadline) {
-    link->state = state;
-    link->deadline = deadline;
+static void forget_round(struct link *link) {
+    link->suspicion[0] = '\0';
+    link->has_hope = false;
 }
 
 void link_start(struct link *link) {
-    link->failures = 0;
-    enter(link, LINK_RESOLVING, NEVER);
+    link->state = LINK_ACTIVE;
+    link->is_searching = true;
+    search_start(&link->search);
+    forget_round(link);
 }
 
-static void put_frame(struct link *link, const struct message *message, uint64_t now) {
-    link->out_of_memory |= !outbox_put(&link->outbox, message, now);
-}
-
-static bool put_packet(struct link *link, const struct message *message) {
-    struct packet packet = {link->welcome.client_id, link->welcome.udp_token, *message};
-    queue_pop(&link->packet, link->packet.size);
-    return wire_put_packet(&link->packet, &packet) &&
-           link->owner.send_udp(link->owner.context, queue_peek(&link->packet));
+bool link_is_member(const struct link *link) {
+    return link->current || link->lapses_at;
 }
 
 static void trace(const char *verb, const struct datagram *datagram) {
@@ -52,131 +40,148 @@ static void trace(const char *verb, const struct datagram *datagram) {
                  (unsigned)datagram->payload.size, datagram->proto == PROTO_IPX ? "IPX" : "UDP", datagram->local_port);
 }
 
-static void count(const struct message *message, const char *verb, uint64_t *datagrams, uint64_t *bytes) {
-    if (message->type == MESSAGE_STREAM_DATA) {
-        *bytes += message->stream.data.size;
-    } else if (message->type == MESSAGE_DATAGRAM) {
-        trace(verb, &message->datagram);
-        *bytes += message->datagram.payload.size;
-        ++*datagrams;
-    }
-}
-
 static void deliver(struct link *link, const struct message *message) {
-    count(message, "received", &link->status->datagrams_received, &link->status->bytes_received);
+    if (message->type == MESSAGE_DATAGRAM) {
+        trace("received", &message->datagram);
+        link->status->bytes_received += message->datagram.payload.size;
+        link->status->datagrams_received++;
+    }
     link->owner.deliver(link->owner.context, message);
 }
 
-static void transmit(struct link *link, const struct message *message, uint64_t now) {
-    if (message->type == MESSAGE_DATAGRAM && link->on_udp)
-        link->dropped_unsent += !put_packet(link, message);
-    else
-        put_frame(link, message, now);
-}
-
 void link_send(struct link *link, const struct message *message, uint64_t now) {
-    bool is_datagram = message->type == MESSAGE_DATAGRAM;
-    if (link->state != LINK_JOINED) {
-        link->dropped_offline += is_datagram;
-    } else if (is_datagram && message->datagram.payload.size > WIRE_MAX_PAYLOAD) {
-        link->dropped_oversize++;
+    if (message->type != MESSAGE_DATAGRAM) {
+        if (link->is_confirmed)
+            connection_send(link->current, message, now);
+    } else if (!link->current) {
+        link->drops.offline++;
+    } else if (message->datagram.payload.size > WIRE_MAX_PAYLOAD) {
+        link->drops.oversize++;
     } else {
-        count(message, "sent", &link->status->datagrams_sent, &link->status->bytes_sent);
-        transmit(link, message, now);
+        trace("sent", &message->datagram);
+        link->status->bytes_sent += message->datagram.payload.size;
+        link->status->datagrams_sent++;
+        connection_send(link->current, message, now);
     }
 }
 
-// The nonce is the time, so a Pong says how long it took.
-static void ping(struct link *link, uint64_t now) {
-    link->ping_at = now + PING_MS;
-    put_frame(link, &(struct message){MESSAGE_PING, .nonce = (uint32_t)now}, now);
+bool link_has_room(const struct link *link) {
+    return link->is_confirmed && link->current->carrier.outbox.streams.size < BACKLOG_BYTES;
 }
 
-// A relay delivers datagrams on the path by which it last got one. A game that only listens would never move it, so
-// the link sends one to its own address, which the relay notes and drops.
-static void announce_path(struct link *link, uint64_t now) {
-    transmit(link, &(struct message){MESSAGE_DATAGRAM, .datagram = {.peer = {link->welcome.address, 0}}}, now);
+void link_pause(struct link *link, bool paused, uint64_t now) {
+    link->is_paused = paused;
+    if (link->current)
+        connection_pause(link->current, paused, now);
 }
 
-static void change_path(struct link *link, bool on_udp, uint64_t now) {
-    if (link->on_udp == on_udp)
-        return;
-    link->on_udp = link->status->on_udp = on_udp;
-    if (on_udp)
-        log_event(LOG_INFO, "RELAY", "", "UDP path confirmed; datagrams travel over UDP");
-    else
-        log_line("the relay does not answer over UDP; datagrams travel over TCP");
-    announce_path(link, now);
+static void set_current(struct link *link, struct connection *connection) {
+    link->current = connection;
+    link->is_confirmed = link->must_move = link->status->on_udp = false;
+    link->lapses_at = 0;
 }
 
-// A stale entry in a NAT can swallow one local port for good, so each round of probing uses a new one.
-static void probe_udp(struct link *link, uint64_t now) {
-    link->owner.open_udp(link->owner.context, link->welcome.udp_port);
-    link->udp_hello_at = now;
-    link->udp_deadline = now + UDP_SILENCE_MS;
+static void end_membership(struct link *link) {
+    link->dialect = DIALECT_UNKNOWN;
+    link->max_streams = UINT32_MAX;
+    link->secret_size = 0;
+    link->status->encrypted = false;
+    link->owner.lost(link->owner.context);
 }
 
-static void hang_up(struct link *link, enum link_state next) {
-    enter(link, next, NEVER);
-    link->owner.hang_up(link->owner.context);
-    queue_clear(&link->input);
-    queue_clear(&link->packet);
-    outbox_clear(&link->outbox);
-    link->on_udp = link->status->on_udp = link->paused = link->out_of_memory = false;
-}
-
-// The first retry comes at once. Each later one waits between half and all of a span that doubles.
-static void back_off(struct link *link, uint64_t now) {
-    uint64_t span = 0;
-    if (link->failures)
-        span = earlier((uint64_t)FIRST_BACKOFF_MS << earlier(link->failures - 1, 16), MAX_BACKOFF_MS);
-    link->failures++;
-    link->random = link->random * 1664525 + 1013904223;
-    enter(link, LINK_WAITING, now + span / 2 + (link->random >> 8) % (span / 2 + 1));
-}
-
-static void dial(struct link *link, size_t target, uint64_t now) {
-    link->target = target;
-    if (target < link->targets)
-        enter(link, LINK_DIALING, now + CONNECT_MS);
-    else
-        back_off(link, now);
-}
-
-void link_resolved(struct link *link, size_t addresses, uint64_t now) {
-    link->targets = addresses;
-    dial(link, 0, now);
-}
-
-void link_connected(struct link *link, struct hello hello, uint64_t now) {
-    hello.version = WIRE_VERSION;
-    enter(link, LINK_GREETING, now + WELCOME_MS);
-    put_frame(link, &(struct message){MESSAGE_HELLO, .hello = hello}, now);
-}
-
-void link_lost(struct link *link, const char *cause, uint64_t now) {
-    enum link_state was = link->state;
-    hang_up(link, LINK_ENDED);
-    if (was == LINK_JOINED) {
-        status_complain(link->status, "lost the relay: %s; reconnecting", cause);
-        status_set_state(link->status, LANYARD_RECONNECTING);
-        if (now - link->joined_at >= LASTING_MS)
-            link->failures = 0;
-        back_off(link, now);
-    } else if (was == LINK_DIALING || was == LINK_GREETING) {
-        if (link->target + 1 == link->targets)
-            status_complain(link->status, "cannot reach the relay: %s; trying again", cause);
-        dial(link, link->target + 1, now);
-    }
+bool link_may_leave(const struct link *link) {
+    return link->current ? carrier_is_flushed(&link->current->carrier) : !link->lapses_at;
 }
 
 void link_leave(struct link *link, uint64_t now) {
-    if (link->state == LINK_JOINED) {
-        put_frame(link, &(struct message){.type = MESSAGE_LEAVE}, now);
-        enter(link, LINK_LEAVING, now + LEAVE_MS);
-    } else if (link->state != LINK_LEAVING) {
-        hang_up(link, LINK_ENDED);
+    if (link->state != LINK_ACTIVE)
+        return;
+    link->state = LINK_ENDED;
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++) {
+        connection_leave(each, now);
+        if (each->state == CONNECTION_LEAVING)
+            link->state = LINK_LEAVING;
     }
+    link->candidate = NULL;
+    link->is_searching = false;
+    set_current(link, NULL);
+    end_membership(link);
+}
+
+static void give_up(struct link *link, uint64_t now) {
+    status_set_state(link->status, LANYARD_FAILED);
+    link_leave(link, now);
+}
+
+static void look_elsewhere(struct link *link, uint64_t now) {
+    const struct connection *current = link->current;
+    if (!link->is_searching)
+        search_again(&link->search, current->flow.relay, now - current->joined_at, link->secret_size > 0, now);
+    link->is_searching = true;
+}
+
+static void lose_current(struct link *link, const char *cause, uint64_t now) {
+    uint64_t heard_at = link->current->heard_at;
+    if (!link->must_move)
+        status_complain(link->status, "lost the relay: %s; %s", cause, link->secret_size ? "resuming" : "reconnecting");
+    look_elsewhere(link, now);
+    set_current(link, NULL);
+    if (link->secret_size) {
+        link->lapses_at = heard_at + RESUME_MS;
+    } else {
+        end_membership(link);
+        status_set_state(link->status, LANYARD_RECONNECTING);
+    }
+}
+
+// An address where nothing answers, such as one of IPv6 on a host without it, says nothing about the server's identity.
+static void lose_candidate(struct link *link, const char *cause, uint64_t now) {
+    const struct carrier *carrier = &link->candidate->carrier;
+    link->candidate = NULL;
+    if (carrier->is_impostor)
+        status_copy_text(link->suspicion, bytes_of(cause));
+    else
+        link->has_hope |= carrier->is_connected;
+    if (!search_round_is_over(&link->search))
+        return;
+    if (*link->suspicion && !link->has_hope && link->status->state == LANYARD_CONNECTING) {
+        status_complain(link->status, "cannot trust the relay: %s", link->suspicion);
+        give_up(link, now);
+    } else if (*link->suspicion) {
+        status_complain(link->status, "cannot trust the relay: %s; trying again", link->suspicion);
+    } else if (!link->search.is_urgent || link->search.failures == 1) {
+        status_complain(link->status, "cannot reach the relay: %s; trying again", cause);
+    }
+    forget_round(link);
+}
+
+static void close_if_failed(struct link *link, struct connection *connection, uint64_t now) {
+    const char *cause = connection_failure(connection);
+    if (!cause)
+        return;
+    if (connection == link->current)
+        lose_current(link, cause, now);
+    else if (connection == link->candidate)
+        lose_candidate(link, cause, now);
+    connection_close(connection);
+}
+
+static void begin_membership(struct link *link) {
+    const struct welcome *welcome = &link->current->flow.welcome;
+    struct lanyard_status *status = link->status;
+    end_membership(link);
+    if (status->state == LANYARD_CONNECTED) {
+        status_complain(status, "the relay would not resume the membership, so the game's connections are reset");
+        status_set_state(status, LANYARD_RECONNECTING);
+    }
+    status->id = welcome->client_id;
+    status->address = welcome->address;
+    status->netmask = welcome->netmask;
+    status->encrypted = link->current->carrier.tls != NULL;
+    log_event(LOG_INFO, "RELAY", "", "joined as " ADDRESS_FORMAT "%s", ADDRESS_BYTES(welcome->address),
+              status->encrypted ? ", encrypted" : "");
+    deliver(link, &(struct message){MESSAGE_WELCOME, .welcome = *welcome});
+    status_set_state(status, LANYARD_CONNECTED);
 }
 
 // Whether the Welcome gives a host's address in a subnet from /8 to /30.
@@ -186,110 +191,152 @@ static bool is_usable(const struct welcome *welcome) {
            !address_is_loopback(welcome->address) && welcome->address >> 24 != 0 && welcome->address >> 24 < 224;
 }
 
-static void join(struct link *link, const struct message *message, uint64_t now) {
-    if (!is_usable(&message->welcome)) {
-        link_lost(link, "it gave an unusable address", now);
-        return;
-    }
-    link->welcome = message->welcome;
-    link->status->id = link->welcome.client_id;
-    link->status->address = link->welcome.address;
-    link->status->netmask = link->welcome.netmask;
-    enter(link, LINK_JOINED, now + SILENCE_MS);
-    link->joined_at = now;
-    ping(link, now);
-    link->udp_hello_at = link->udp_deadline = NEVER;
-    if (link->welcome.udp_port)
-        probe_udp(link, now);
-    log_event(LOG_INFO, "RELAY", "", "joined as " ADDRESS_FORMAT, ADDRESS_BYTES(link->welcome.address));
-    deliver(link, message);
-    status_set_state(link->status, LANYARD_CONNECTED);
+static void promote_candidate(struct link *link, const struct welcome *welcome, uint64_t now) {
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++)
+        if (each->state == CONNECTION_RETIRING) // which leaves one for the next candidate
+            connection_close(each);
+    if (link->current)
+        connection_retire(link->current, now);
+    set_current(link, link->candidate);
+    link->candidate = NULL;
+    link->is_searching = false;
+    forget_round(link);
+    connection_join(link->current, welcome, now);
+    if (!link->secret_size || welcome->client_id != link->status->id || welcome->address != link->status->address)
+        begin_membership(link);
 }
 
-static void handle_frame(struct link *link, const struct message *message, uint64_t now) {
-    if (message->type == MESSAGE_REJECT && link->state != LINK_LEAVING) {
+// Takes the frame after the Welcome. If the membership still has its secret, the Welcome was to the old id.
+static void confirm(struct link *link, const struct message *message, uint64_t now) {
+    bool is_extended = message->type == MESSAGE_EXTENSIONS;
+    link->is_confirmed = true;
+    if (link->secret_size && !is_extended) {
+        begin_membership(link);
+    } else if (link->secret_size) {
+        log_event(LOG_INFO, "RELAY", "", "resumed as " ADDRESS_FORMAT, ADDRESS_BYTES(link->status->address));
+        if (link->status->state != LANYARD_CONNECTED)
+            status_set_state(link->status, LANYARD_CONNECTED);
+        link->owner.resumed(link->owner.context);
+    }
+    link->dialect = is_extended ? DIALECT_EXTENDED : DIALECT_PLAIN;
+    if (is_extended) {
+        link->max_streams = message->extensions.max_streams;
+        link->secret_size = message->extensions.secret.size;
+        memcpy(link->secret, message->extensions.secret.data, link->secret_size);
+        connection_extend(link->current, &message->extensions, now);
+    }
+}
+
+// Returns whether to go on to the connection's next frame.
+static bool handle_frame(struct link *link, struct connection *from, const struct message *message, uint64_t now) {
+    if (from != link->current && from != link->candidate) {
+        if (from->state == CONNECTION_RETIRING && message->type == MESSAGE_DATAGRAM)
+            deliver(link, message);
+    } else if (message->type == MESSAGE_REJECT) {
         const struct reject *reject = &message->reject;
         status_complain(link->status, "rejected by the relay (code %u): %.*s", reject->code, (int)reject->text.size,
                         reject->text.data);
-        status_set_state(link->status, LANYARD_FAILED);
-        hang_up(link, LINK_ENDED);
-    } else if (link->state == LINK_GREETING) {
-        if (message->type == MESSAGE_WELCOME)
-            join(link, message, now);
-        else
-            link_lost(link, "its first message was no Welcome", now);
-    } else if (link->state == LINK_JOINED) {
-        link->deadline = now + SILENCE_MS;
-        if (message->type == MESSAGE_PING)
-            put_frame(link, &(struct message){MESSAGE_PONG, .nonce = message->nonce}, now);
-        else if (message->type == MESSAGE_PONG)
-            link->status->round_trip_ms = (uint32_t)earlier((uint32_t)now - message->nonce, SILENCE_MS);
-        else if (message->type != MESSAGE_WELCOME)
+        connection_close(from);
+        give_up(link, now);
+    } else if (from == link->current) {
+        if (!link->is_confirmed)
+            confirm(link, message, now);
+        if (message->type == MESSAGE_MOVE && link->secret_size && !link->must_move) {
+            log_event(LOG_INFO, "RELAY", "", "the relay is draining; moving to another");
+            link->must_move = true;
+        } else if (message->type != MESSAGE_WELCOME) {
             deliver(link, message);
+        }
+    } else if (message->type == MESSAGE_WELCOME && is_usable(&message->welcome)) {
+        promote_candidate(link, &message->welcome, now);
+    } else {
+        bool is_welcome = message->type == MESSAGE_WELCOME;
+        carrier_fail(&from->carrier, is_welcome ? "it gave an unusable address" : "its first message was no Welcome");
+        return false;
     }
+    return true;
 }
 
-void link_receive_tcp(struct link *link, struct bytes input, uint64_t now) {
-    link->out_of_memory |= !queue_push(&link->input, input);
-    while (!link->out_of_memory) {
-        struct bytes frame = queue_peek(&link->input);
-        frame.size = wire_frame_size(frame);
-        if (!frame.size)
-            return;
-        queue_pop(&link->input, frame.size);
+void link_serve(struct link *link, uint64_t now) {
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++) {
         struct message message;
-        if (wire_parse_frame(frame, &message))
-            handle_frame(link, &message, now);
-        else
-            link_lost(link, "it sent a malformed frame", now);
+        connection_serve(each, link->buffer, now);
+        while (connection_next(each, &message, now) && handle_frame(link, each, &message, now)) {
+        }
+        enum flow_result result = FLOW_OTHER;
+        for (int i = 0; i < RECEIVE_BATCH && result != FLOW_EMPTY; i++) {
+            result = flow_receive(&each->flow, link->buffer, &message, now);
+            if (result == FLOW_DATAGRAM && link->state == LINK_ACTIVE)
+                deliver(link, &message);
+        }
+        close_if_failed(link, each, now);
     }
 }
 
-void link_receive_udp(struct link *link, struct bytes input, uint64_t now) {
-    struct packet packet;
-    if (link->state != LINK_JOINED || !link->welcome.udp_port || !wire_parse_packet(input, &packet) ||
-        packet.client_id != link->welcome.client_id || packet.udp_token != link->welcome.udp_token)
-        return;
-    if (packet.message.type == MESSAGE_DATAGRAM) {
-        deliver(link, &packet.message);
-    } else if (packet.message.type == MESSAGE_UDP_HELLO_ACK) { // only this proves the path in both directions
-        link->udp_deadline = now + UDP_SILENCE_MS;
-        change_path(link, true, now);
+static uint64_t suspect_at(const struct link *link) {
+    return link->current && link->secret_size ? link->current->heard_at + SUSPECT_MS : NEVER;
+}
+
+// A candidate that has sent its Hello is left to finish, since its relay may have taken the membership already.
+static void judge_current(struct link *link, uint64_t now) {
+    if (link->must_move || now >= suspect_at(link)) {
+        if (!link->must_move && !link->is_searching)
+            log_line("the relay has fallen silent; looking for another");
+        look_elsewhere(link, now);
+    } else {
+        link->is_searching = false;
+        if (link->candidate && !carrier_is_open(&link->candidate->carrier)) {
+            connection_close(link->candidate);
+            link->candidate = NULL;
+        }
     }
 }
 
-void link_pause(struct link *link, bool paused, uint64_t now) {
-    if (link->state == LINK_JOINED && (paused || link->paused))
-        link->deadline = now + SILENCE_MS;
-    link->paused = paused;
+// The secret is kept, since a relay may be more patient than is usual.
+static void lapse(struct link *link) {
+    link->lapses_at = 0;
+    search_slow_down(&link->search);
+    if (link->status->state == LANYARD_CONNECTED)
+        status_set_state(link->status, LANYARD_RECONNECTING);
 }
 
-static uint64_t keep_alive(struct link *link, uint64_t now) {
-    if (now >= link->udp_deadline) {
-        change_path(link, false, now);
-        probe_udp(link, now);
+static void dial(struct link *link, uint64_t now) {
+    const struct os_address *address;
+    while (link->is_searching && !link->candidate && (address = search_next(&link->search, now))) {
+        struct connection *spare = link->connections;
+        while (spare->state != CONNECTION_CLOSED)
+            spare++;
+        link->candidate = spare;
+        connection_dial(spare, address, (struct bytes){link->secret, link->secret_size}, link->search.is_urgent, now);
+        close_if_failed(link, spare, now);
     }
-    if (now >= link->udp_hello_at) {
-        link->udp_hello_at = now + UDP_HELLO_MS;
-        put_packet(link, &(struct message){.type = MESSAGE_UDP_HELLO});
-    }
-    if (now >= link->ping_at) {
-        ping(link, now);
-        if (!link->on_udp) // a datagram that was slow over UDP may have moved the relay back there
-            announce_path(link, now);
-    }
-    return earlier(link->ping_at, earlier(link->udp_hello_at, link->udp_deadline));
 }
 
-uint64_t link_tick(struct link *link, uint64_t now) {
-    if (link->out_of_memory)
-        link_lost(link, "out of memory", now);
-    else if (link->outbox.control.size + link->outbox.streams.size > MAX_UNSENT_BYTES)
-        link_lost(link, "it has stopped reading", now);
-    else if (link->state != LINK_WAITING && now >= link->deadline)
-        link_lost(link, "timed out", now);
+void link_advance(struct link *link, uint64_t now) {
+    bool is_closed = true;
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++) {
+        connection_advance(each, now);
+        close_if_failed(link, each, now);
+        is_closed &= each->state == CONNECTION_CLOSED;
+    }
+    if (link->state == LINK_LEAVING && is_closed)
+        link->state = LINK_ENDED;
+    if (link->current) {
+        link->status->on_udp = link->current->on_udp;
+        judge_current(link, now);
+    } else if (link->lapses_at && now >= link->lapses_at) {
+        lapse(link);
+    }
+    dial(link, now);
+}
 
-    if (link->state == LINK_WAITING && now >= link->deadline)
-        enter(link, LINK_RESOLVING, NEVER);
-    return link->state == LINK_JOINED ? earlier(keep_alive(link, now), link->deadline) : link->deadline;
+void link_watch(struct link *link, struct watch *watch) {
+    for (struct connection *each = link->connections; each < link->connections + LINK_CONNECTIONS; each++)
+        connection_watch(each, watch);
+    if (!link->is_searching)
+        watch_time(watch, suspect_at(link));
+    else if (!link->candidate)
+        watch_time(watch, search_deadline(&link->search));
+    if (link->lapses_at)
+        watch_time(watch, link->lapses_at);
 }

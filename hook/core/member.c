@@ -8,18 +8,24 @@
 #include <string.h>
 
 enum {
-    LEAVE_MS = 3000, // the longest that an exit is held up for the game's last bytes
-    SWEEP_MS = 100,  // the longest that peers' traffic still goes to the ports of a process that has ended
+    LAST_BYTES_MS = 3000, // how long an exit is held up for bytes that no peer is taking
+    SWEEP_MS = 100,       // the longest that peers' traffic still goes to the ports of a process that has ended
 };
 
 _Static_assert(MAX_PORTALS + MAX_STREAMS <= TABLE_STAND_INS, "the table must hold every stand-in");
-_Static_assert(MAX_PORTALS + MAX_STREAMS + 3 <= OS_MAX_SOCKETS, "a turn must wait for every socket");
+_Static_assert(MAX_PORTALS + MAX_STREAMS + LINK_SOCKETS + 1 <= OS_MAX_SOCKETS, "a turn must wait for every socket");
 
 static void report_address(const struct member *member, const struct welcome *welcome) {
     char subnet[32];
     snprintf(subnet, sizeof subnet, ADDRESS_FORMAT "/%d", ADDRESS_BYTES(welcome->address),
              __builtin_popcount(welcome->netmask));
     log_event(LOG_INFO, "RELAY", subnet, "assigned in network '%s'", member->settings->network);
+}
+
+// A peer's streams outlive it, since their last bytes may be on their way.
+static void part_with(struct member *member, uint32_t peer_id) {
+    status_peer_left(member->status, peer_id);
+    tunnels_orphan(&member->tunnels, peer_id, os_now());
 }
 
 static void deliver(void *context, const struct message *message) {
@@ -32,47 +38,43 @@ static void deliver(void *context, const struct message *message) {
         member->table->ipx_network = message->welcome.ipx_network;
         member->tree->is_changing_hands = false;
         break;
+    case MESSAGE_ROSTER:
+        for (uint32_t i = member->status->peer_count; i-- > 0;)
+            if (!wire_roster_has(message->roster, member->status->peers[i].id))
+                part_with(member, member->status->peers[i].id);
+        break;
     case MESSAGE_PEER_JOINED:
         status_peer_joined(member->status, &message->peer);
         break;
-    case MESSAGE_PEER_LEFT: // a peer's streams outlive it: their data may be on its way, and the relay ends each one
-        status_peer_left(member->status, message->peer.client_id);
+    case MESSAGE_PEER_LEFT:
+        part_with(member, message->peer.client_id);
         break;
     case MESSAGE_DATAGRAM:
         portals_deliver(&member->portals, &message->datagram);
         break;
-    case MESSAGE_STREAM_OPEN:
-    case MESSAGE_STREAM_ACCEPT:
-    case MESSAGE_STREAM_REJECT:
-    case MESSAGE_STREAM_DATA:
-    case MESSAGE_STREAM_CLOSE:
-        streams_deliver(&member->streams, message, os_now());
-        break;
     default:
+        streams_deliver(&member->streams, message, os_now());
         break;
     }
 }
 
-static void hang_up(void *context) {
-    struct member *member = context;
-    carrier_hang_up(&member->carrier);
-    streams_reset_all(&member->streams);
+static void resume_streams(void *context) {
+    tunnels_resume(&((struct member *)context)->tunnels);
 }
 
-static void open_udp(void *context, uint16_t relay_port) {
-    carrier_open_udp(&((struct member *)context)->carrier, relay_port);
-}
-
-static bool send_udp(void *context, struct bytes packet) {
-    return carrier_send_udp(&((struct member *)context)->carrier, packet);
+static void lose_streams(void *context) {
+    tunnels_lose(&((struct member *)context)->tunnels);
 }
 
 void member_init(struct member *member, struct tree *tree, uint32_t seed) {
     member->tree = tree;
     member->status = &tree->status;
-    link_init(&member->link, (struct link_owner){member, deliver, hang_up, open_udp, send_udp}, member->status, seed);
-    member->carrier.link = member->portals.link = member->streams.link = &member->link;
-    member->carrier.settings = member->portals.settings = member->streams.settings = member->settings = &tree->settings;
+    member->portals.settings = member->streams.settings = member->settings = &tree->settings;
+    struct link_owner owner = {member, deliver, resume_streams, lose_streams};
+    link_init(&member->link, owner, member->settings, member->status, seed);
+    member->portals.link = member->tunnels.link = &member->link;
+    member->streams.tunnels = &member->tunnels;
+    member->streams.status = member->status;
     member->portals.table = member->streams.table = member->table = &tree->table;
     member->portals.list = &tree->portals;
     member->control.launcher = &tree->launcher;
@@ -95,7 +97,7 @@ static void begin_handover(struct tree *tree) {
 void member_take_over(struct member *member) {
     member->is_owner = true;
     begin_handover(member->tree);
-    member->status->on_udp = false;
+    member->status->on_udp = member->status->encrypted = false;
     table_remove_stand_ins(member->table, TRANSPORT_TCP);
     for (struct errand *errand = member->tree->errands; errand < member->tree->errands + TREE_ERRANDS; errand++)
         if (errand->state == ERRAND_UNDER_WAY)
@@ -131,12 +133,17 @@ void member_log(struct member *member, const char *line) {
     os_wake();
 }
 
+static void leave_network(struct member *member, uint64_t now) {
+    tunnels_part(&member->tunnels, now);
+    link_leave(&member->link, now);
+}
+
 // The link starts again at a later turn, once the relay has let go of the address.
 static void heed_rejoin(struct member *member) {
     if (member->is_owner && member->tree->wants_rejoin) {
         member->tree->wants_rejoin = false;
         member_configure_log(member);
-        link_leave(&member->link, os_now());
+        leave_network(member, os_now());
     }
 }
 
@@ -176,11 +183,14 @@ static uint64_t count_drops(const struct member *member, bool logs) {
         const char *reason;
         unsigned count;
     } drops[] = {
-        {"the relay was not connected", member->link.dropped_offline},
-        {"they were too large", member->link.dropped_oversize},
-        {"the system would not send them", member->link.dropped_unsent},
-        {"they waited too long for the relay", member->link.outbox.dropped_stale},
-        {"too many waited for the relay", member->link.outbox.dropped_overflow},
+        {"the relay was not connected", member->link.drops.offline},
+        {"they were too large", member->link.drops.oversize},
+        {"the system would not send them", member->link.drops.unsent},
+        {"they waited too long for the relay", member->link.drops.stale},
+        {"too many waited for the relay", member->link.drops.overflow},
+        {"they were forged or altered", member->link.drops.forged},
+        {"they were replayed", member->link.drops.replayed},
+        {"some of their pieces never came", member->link.drops.incomplete},
         {"the game had no socket on their port", member->portals.dropped_no_receiver},
         {"the system would not deliver them", member->portals.dropped_undelivered},
     };
@@ -196,22 +206,31 @@ static uint64_t count_drops(const struct member *member, bool logs) {
 // The next owner needs the portals' ports, and may have the link before this process has ended.
 static void hand_over(struct member *member) {
     portals_close(&member->portals);
+    streams_reset_all(&member->streams);
     member->is_owner = false;
     os_notify();
 }
 
-static void serve(struct member *member, bool draining) {
+static uint64_t give_up_at(const struct member *member) {
+    return later(member->exit_at, member->tunnels.progress_at) + LAST_BYTES_MS;
+}
+
+static bool is_winding_up(const struct member *member) {
+    return member->exit == MEMBER_LEAVING && member->link.state == LINK_ACTIVE;
+}
+
+static void serve(struct member *member, bool is_last_look) {
     uint64_t now = os_now();
     heed_rejoin(member);
     if (now - member->swept_at >= SWEEP_MS) {
         member->swept_at = now;
         holders_sweep(member);
     }
-    carrier_serve(&member->carrier, now);
+    link_serve(&member->link, now);
     bool busy = portals_serve(&member->portals, now);
-    busy |= streams_serve(&member->streams, now);
-    if (draining && !busy)
-        link_leave(&member->link, now);
+    streams_serve(&member->streams, now);
+    if (is_winding_up(member) && ((is_last_look && !busy) || now >= give_up_at(member)))
+        leave_network(member, now);
     uint64_t dropped = count_drops(member, false);
     member->status->datagrams_dropped += dropped - member->dropped;
     member->dropped = dropped;
@@ -229,8 +248,9 @@ bool member_turn(struct member *member) {
     control_call(&member->control);
     pass_log_on(member);
     errands_serve(member, os_now());
-    link_pause(link, streams_are_backed_up(&member->streams), os_now());
-    carrier_advance(&member->carrier, watch);
+    tunnels_speak(&member->tunnels, os_now());
+    link_pause(link, tunnels_are_backed_up(&member->tunnels), os_now());
+    link_advance(link, os_now());
     bool is_wanted = member->status->state == LANYARD_CONNECTING || member->status->state == LANYARD_RECONNECTING;
     if (link->state == LINK_ENDED && member->exit == MEMBER_LEAVING) {
         count_drops(member, true);
@@ -245,24 +265,30 @@ bool member_turn(struct member *member) {
         return false;
     }
 
-    // Before leaving, take turns without waiting until one finds that the game has nothing more to send.
-    bool draining = member->exit == MEMBER_LEAVING && link->state != LINK_LEAVING && outbox_is_empty(&link->outbox);
-    carrier_watch(&member->carrier, watch);
+    // Once peers have all of the streams, take turns without waiting until one finds no datagram of the game's.
+    member->streams.is_winding_up = is_winding_up(member);
+    bool is_last_look = is_winding_up(member) && !member->tunnels.first && link_may_leave(link);
+    if (is_winding_up(member))
+        watch_time(watch, is_last_look ? 0 : give_up_at(member));
+    link_watch(link, watch);
     portals_watch(&member->portals, watch, os_now());
+    tunnels_watch(&member->tunnels, watch);
     streams_watch(&member->streams, watch);
-    os_wait(watch->sockets, watch->count, draining ? 0 : watch->deadline);
-    serve(member, draining);
+    os_wait(watch->sockets, watch->count, watch->deadline);
+    serve(member, is_last_look);
     return true;
 }
 
 void member_leave(struct member *member) {
     os_lock();
-    if (!member->exit)
+    if (!member->exit) {
         member->exit = MEMBER_LEAVING;
+        member->exit_at = os_now();
+    }
     if (member->is_owner)
         begin_handover(member->tree);
     os_wake();
-    for (uint64_t deadline = os_now() + LEAVE_MS; member->is_owner && os_now() < deadline;)
-        os_await(deadline);
+    while (member->is_owner && os_now() < give_up_at(member) + CONNECTION_LEAVE_MS)
+        os_await(give_up_at(member) + CONNECTION_LEAVE_MS);
     os_unlock();
 }

@@ -1,11 +1,11 @@
 // A game's membership of a network: the link, the translation table, and the sockets between them.
 //
 // A datagram's way out: the game calls sendto, and calls.c swaps the address for a portal's. The system delivers it
-// there, portals.c gives it to link.c, and carrier.c sends it to the relay. On the way in, portals.c sends it from the
-// sender's portal to the game's socket, and when the game calls recvfrom, calls_shown.c swaps the address back.
+// there, portals.c gives it to link.c, and connection.c sends it to the relay, over UDP by flow.c or over TCP by
+// carrier.c. On the way in, portals.c sends it from the sender's portal to the game's socket, and when the game calls
+// recvfrom, calls_shown.c swaps the address back. A stream's bytes pass through streams.c and tunnels.c instead.
 #pragma once
 
-#include "carrier.h"
 #include "ports.h"
 #include "streams.h"
 #include "tree.h"
@@ -27,13 +27,14 @@ struct member {
 
     bool is_owner; // the rest is at work only then
     struct link link;
-    struct carrier carrier;
     struct portals portals;
+    struct tunnels tunnels;
     struct streams streams;
     struct control control;
     struct watch watch;
     uint64_t swept_at, dropped;
     enum { MEMBER_STAYING, MEMBER_LEAVING, MEMBER_PARTING } exit; // parting is from the launcher
+    uint64_t exit_at;
 };
 
 // Connects the parts of a zeroed member. This calls nothing.
@@ -62,6 +63,6 @@ bool member_peer(struct member *member, uint32_t address, char name[MEMBER_NAME_
 // The latest round trip to the relay, or 0 before the first is measured. Call it without the lock.
 uint32_t member_round_trip_ms(struct member *member);
 
-// For a process that is exiting. The owner sends what the game has sent so far and leaves the network, blocking
-// briefly. Call it without the lock.
+// For a process that is exiting. The owner sends what the game has sent so far and leaves the network, blocking for
+// as long as peers keep taking those bytes. Call it without the lock.
 void member_leave(struct member *member);

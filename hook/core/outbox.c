@@ -25,7 +25,7 @@ static bool put_datagram(struct outbox *outbox, const struct message *message, u
         outbox->datagrams.size -= sizeof now;
         return false;
     }
-    for (uint64_t queued_at; outbox->datagrams.size > OUTBOX_DATAGRAM_BYTES; outbox->dropped_overflow++)
+    for (uint64_t queued_at; outbox->datagrams.size > OUTBOX_DATAGRAM_BYTES; outbox->drops->overflow++)
         pop_datagram(outbox, &queued_at);
     return true;
 }
@@ -34,6 +34,7 @@ bool outbox_put(struct outbox *outbox, const struct message *message, uint64_t n
     switch (message->type) {
     case MESSAGE_DATAGRAM:
         return put_datagram(outbox, message, now);
+    case MESSAGE_SEGMENT:
     case MESSAGE_STREAM_DATA:
     case MESSAGE_STREAM_CLOSE:
     case MESSAGE_STREAM_REJECT:
@@ -47,7 +48,7 @@ bool outbox_put(struct outbox *outbox, const struct message *message, uint64_t n
 static struct bytes pop_most_urgent(struct outbox *outbox, uint64_t now) {
     if (outbox->control.size)
         return pop_frame(&outbox->control);
-    for (uint64_t queued_at; outbox->datagrams.size; outbox->dropped_stale++) {
+    for (uint64_t queued_at; outbox->datagrams.size; outbox->drops->stale++) {
         struct bytes frame = pop_datagram(outbox, &queued_at);
         if (now - queued_at <= OUTBOX_DATAGRAM_MS)
             return frame;
@@ -55,7 +56,7 @@ static struct bytes pop_most_urgent(struct outbox *outbox, uint64_t now) {
     return pop_frame(&outbox->streams);
 }
 
-struct bytes outbox_next(struct outbox *outbox, uint64_t now) {
+struct queue *outbox_next(struct outbox *outbox, uint64_t now) {
     // Room for the largest batch is made first, so that no frame is lost between the two queues.
     enum { LARGEST_BATCH = BATCH_BYTES + WIRE_FRAME_HEADER + UINT16_MAX };
     if (!outbox->sending.size && queue_extend(&outbox->sending, LARGEST_BATCH)) {
@@ -64,11 +65,7 @@ struct bytes outbox_next(struct outbox *outbox, uint64_t now) {
         while (outbox->sending.size < BATCH_BYTES && (frame = pop_most_urgent(outbox, now)).size)
             queue_push(&outbox->sending, frame);
     }
-    return queue_peek(&outbox->sending);
-}
-
-void outbox_sent(struct outbox *outbox, size_t size) {
-    queue_pop(&outbox->sending, size);
+    return &outbox->sending;
 }
 
 bool outbox_is_empty(const struct outbox *outbox) {

@@ -1,6 +1,7 @@
 // Frames that wait for the TCP connection to the relay. Control frames go first, then datagrams, then stream data.
 #pragma once
 
+#include "drops.h"
 #include "wire.h"
 
 enum {
@@ -15,15 +16,14 @@ struct outbox {
     struct queue datagrams; // each frame follows the uint64_t time at which it was queued
     struct queue streams;
     struct queue sending; // frames whose order is settled
-    unsigned dropped_stale, dropped_overflow;
+    struct drops *drops;
 };
 
 // Fails only if memory has run out.
 bool outbox_put(struct outbox *outbox, const struct message *message, uint64_t now);
 
-// The bytes to write next, which are empty when nothing waits. Report how many were written with outbox_sent.
-struct bytes outbox_next(struct outbox *outbox, uint64_t now);
-void outbox_sent(struct outbox *outbox, size_t size);
+// The bytes to write next, which are none when nothing waits. Pop what has been written.
+struct queue *outbox_next(struct outbox *outbox, uint64_t now);
 
 bool outbox_is_empty(const struct outbox *outbox);
 void outbox_clear(struct outbox *outbox);

@@ -2,9 +2,8 @@
 // LAN: what the game sends to it goes to that endpoint, and what comes from that endpoint is sent to the game from it.
 #pragma once
 
-#include "settings.h"
+#include "link.h"
 #include "table.h"
-#include "watch.h"
 
 // Enough for a game that searches a /24 on four ports. Past that, the one longest unused is closed.
 enum { MAX_PORTALS = 1024 };

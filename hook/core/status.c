@@ -43,11 +43,13 @@ void status_peer_joined(struct lanyard_status *status, const struct peer_news *n
     uint32_t i = find_peer(status, news->client_id);
     if (i == LANYARD_MAX_PEERS)
         return;
-    status->peer_count += i == status->peer_count;
+    bool is_new = i == status->peer_count; // after a resume, every peer is announced again
+    status->peer_count += is_new;
     struct lanyard_peer *peer = &status->peers[i];
     *peer = (struct lanyard_peer){.id = news->client_id, .address = news->address};
     status_copy_text(peer->name, news->name);
-    log_endpoint(LOG_INFO, "RELAY PEER", (struct endpoint){peer->address, 0}, "joined: %s", peer->name);
+    if (is_new)
+        log_endpoint(LOG_INFO, "RELAY PEER", (struct endpoint){peer->address, 0}, "joined: %s", peer->name);
     os_notify();
 }
 

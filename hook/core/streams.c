@@ -5,20 +5,9 @@
 enum {
     // The connection with the game is local. It takes this long only if the game has given up or never accepts.
     HANDOVER_MS = 10000,
-    // The game is read only while less than this waits for the link, so that a slow link slows the game's sends.
-    LINK_BACKLOG_BYTES = 64 * 1024,
+    // When a socket that was full has been read, the system may take a moment to pass on what waited behind it.
+    REFILL_MS = 200,
 };
-
-static struct stream *find(struct streams *streams, uint32_t id) {
-    for (size_t i = 0; i < MAX_STREAMS; i++)
-        if (streams->all[i].state != STREAM_FREE && streams->all[i].id == id)
-            return &streams->all[i];
-    return NULL;
-}
-
-static void tell_peer(struct streams *streams, uint8_t type, struct stream_frame frame, uint64_t now) {
-    link_send(streams->link, &(struct message){type, .stream = frame}, now);
-}
 
 // Returns a slot with the stand-in's socket open, which stays free until the caller gives it a state.
 static struct stream *prepare(struct streams *streams, struct endpoint game, struct endpoint peer, uint64_t now) {
@@ -43,33 +32,40 @@ static void release(struct streams *streams, struct stream *stream) {
     else
         os_reset(&stream->socket);
     table_remove_stand_in(streams->table, TRANSPORT_TCP, stream->real);
-    queue_clear(&stream->backlog);
-    stream->state = STREAM_FREE;
+    if (stream->tunnel)
+        tunnel_release(stream->tunnel);
+    *stream = (struct stream){0};
     os_notify();
 }
 
-static void reset_both_ends(struct streams *streams, struct stream *stream, uint64_t now) {
-    if (stream->peer != PEER_RESET)
-        tell_peer(streams, MESSAGE_STREAM_REJECT, (struct stream_frame){stream->id, .reason = STREAM_REFUSED}, now);
+static void reset_both_ends(struct streams *streams, struct stream *stream) {
+    end_reset(&stream->tunnel->end, STREAM_REFUSED);
     release(streams, stream);
 }
 
 uint32_t streams_ask(struct streams *streams, struct endpoint game, struct endpoint peer, struct endpoint *stand_in,
                      uint64_t now) {
     log_endpoint(LOG_INFO, "RELAY STREAM", peer, "connecting");
-    uint32_t id = ++streams->last_id % WIRE_FIRST_DELIVERED_STREAM;
     struct stream *stream = prepare(streams, game, peer, now);
     *stand_in = stream ? stream->real : (struct endpoint){0};
-    if (stream && streams->link->state != LINK_JOINED) {
+    if (!stream)
+        return 0;
+    stream->tunnel =
+        tunnels_open(streams->tunnels, peer, table_shown_port(streams->table, TRANSPORT_TCP, game.port), now);
+    if (!stream->tunnel) {
         release(streams, stream);
-    } else if (stream) {
-        stream->id = id;
-        stream->state = STREAM_ASKING;
-        uint16_t shown_port = table_shown_port(streams->table, TRANSPORT_TCP, game.port);
-        tell_peer(streams, MESSAGE_STREAM_OPEN, (struct stream_frame){id, peer, .local_port = shown_port}, now);
-        os_wake();
+        return 0;
     }
-    return id;
+    stream->state = STREAM_ASKING;
+    os_wake();
+    return stream->tunnel->envelope.id;
+}
+
+static struct stream *find(struct streams *streams, uint32_t id) {
+    for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++)
+        if (stream->state != STREAM_FREE && stream->tunnel->envelope.id == id)
+            return stream;
+    return NULL;
 }
 
 enum stream_answer streams_answer(struct streams *streams, uint32_t id, struct endpoint peer, uint64_t now) {
@@ -77,7 +73,7 @@ enum stream_answer streams_answer(struct streams *streams, uint32_t id, struct e
     if (stream && stream->state == STREAM_ASKING) {
         if (now < stream->progress_at + STREAMS_ANSWER_MS)
             return ANSWER_PENDING;
-        reset_both_ends(streams, stream, now);
+        reset_both_ends(streams, stream);
         os_wake();
         stream = NULL;
     }
@@ -94,94 +90,68 @@ bool streams_dial(struct streams *streams, struct endpoint game, struct endpoint
     return answer == ANSWER_ACCEPTED;
 }
 
-static void answer_peer(struct streams *streams, const struct stream_frame *open, uint64_t now) {
-    struct endpoint listener;
-    bool listens = !streams->settings->no_tcp && table_is_member(streams->table, open->peer.address) &&
-                   (table_find_receiver(streams->table, TRANSPORT_TCP, open->peer, open->local_port, &listener) ||
-                    settings_is_helper_port(streams->settings, open->local_port));
-    struct stream *stream = listens ? prepare(streams, listener, open->peer, now) : NULL;
-    log_endpoint(LOG_INFO, "RELAY STREAM", open->peer, "calls port %u%s", open->local_port, stream ? "" : "; refused");
+static void answer_peer(struct streams *streams, struct tunnel *tunnel, uint64_t now) {
+    struct endpoint peer = tunnel->envelope.peer, listener;
+    uint16_t port = tunnel->envelope.local_port;
+    bool listens = !streams->settings->no_tcp && !streams->is_winding_up &&
+                   table_is_member(streams->table, peer.address) &&
+                   (table_find_receiver(streams->table, TRANSPORT_TCP, peer, port, &listener) ||
+                    settings_is_helper_port(streams->settings, port));
+    struct stream *stream = listens ? prepare(streams, listener, peer, now) : NULL;
+    log_endpoint(LOG_INFO, "RELAY STREAM", peer, "calls port %u%s", port, stream ? "" : "; refused");
     if (!stream) {
-        uint8_t reason = listens ? STREAM_LIMIT : STREAM_REFUSED;
-        tell_peer(streams, MESSAGE_STREAM_REJECT, (struct stream_frame){open->id, .reason = reason}, now);
+        end_reset(&tunnel->end, listens ? STREAM_LIMIT : STREAM_REFUSED);
+        tunnel_release(tunnel);
         return;
     }
-    stream->id = open->id;
+    stream->tunnel = tunnel;
     stream->state = STREAM_CONNECTING;
     if (!os_connect(&stream->socket, listener))
-        reset_both_ends(streams, stream, now);
-}
-
-// What has arrived still goes to the game, and the reset follows it.
-static void peer_reset(struct streams *streams, struct stream *stream) {
-    stream->peer = PEER_RESET;
-    if (stream->state == STREAM_ASKING || stream->state == STREAM_CONNECTING ||
-        (stream->state == STREAM_OPEN && !stream->backlog.size))
-        release(streams, stream);
+        reset_both_ends(streams, stream);
 }
 
 void streams_deliver(struct streams *streams, const struct message *message, uint64_t now) {
-    struct stream *stream = find(streams, message->stream.id);
-    if (message->type == MESSAGE_STREAM_OPEN) {
-        if (stream)
-            reset_both_ends(streams, stream, now);
-        else if (message->stream.id >= WIRE_FIRST_DELIVERED_STREAM)
-            answer_peer(streams, &message->stream, now);
-    } else if (!stream) {
-        return; // this crossed our own reset
-    } else if (message->type == MESSAGE_STREAM_REJECT) {
-        peer_reset(streams, stream);
-    } else if (message->type == MESSAGE_STREAM_ACCEPT && stream->state == STREAM_ASKING) {
-        stream->state = STREAM_AWAITING;
-        if (!os_listen(&stream->socket))
-            reset_both_ends(streams, stream, now);
-        os_notify();
-    } else if (message->type == MESSAGE_STREAM_CLOSE && stream->peer == PEER_SENDING) {
-        stream->peer = PEER_CLOSED;
-    } else if (message->type == MESSAGE_STREAM_DATA && stream->peer == PEER_SENDING) {
-        if (!stream->backlog.size)
-            stream->progress_at = now;
-        if (!queue_push(&stream->backlog, message->stream.data))
-            reset_both_ends(streams, stream, now);
-    }
+    struct tunnel *opened = tunnels_deliver(streams->tunnels, message, now);
+    if (opened)
+        answer_peer(streams, opened, now);
 }
 
 void streams_reset_all(struct streams *streams) {
-    for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++) {
-        // One that both sides have closed is finished, and needs the link no more.
-        if (stream->state != STREAM_FREE && !(stream->peer == PEER_CLOSED && stream->game_closed))
-            peer_reset(streams, stream);
-    }
+    for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++)
+        if (stream->state != STREAM_FREE)
+            reset_both_ends(streams, stream);
 }
 
-bool streams_are_backed_up(const struct streams *streams) {
-    size_t total = 0;
-    for (size_t i = 0; i < MAX_STREAMS; i++)
-        total += streams->all[i].backlog.size;
-    return total > STREAMS_BACKLOG_BYTES;
-}
-
+// When the stream is to be reset, unless something happens first.
 static uint64_t deadline_of(const struct streams *streams, const struct stream *stream) {
+    const struct end *end = &stream->tunnel->end;
+    bool is_doomed = end->peer & END_RESET || end->is_unheard;
     if (stream->state == STREAM_ASKING)
-        return stream->progress_at + STREAMS_ANSWER_MS;
-    if (stream->state == STREAM_AWAITING || stream->state == STREAM_CONNECTING)
+        return is_doomed || streams->is_winding_up ? 0 : stream->progress_at + STREAMS_ANSWER_MS;
+    if (stream->state == STREAM_CONNECTING && (is_doomed || streams->is_winding_up))
+        return 0;
+    if (stream->state != STREAM_OPEN)
         return stream->progress_at + HANDOVER_MS;
-    if (stream->state == STREAM_OPEN && stream->backlog.size && (streams->link->paused || stream->peer == PEER_RESET))
-        return stream->progress_at + STREAMS_STALL_MS;
-    return NEVER;
-}
-
-static bool link_has_room(const struct streams *streams) {
-    return streams->link->outbox.streams.size < LINK_BACKLOG_BYTES;
+    if (end_is_cut(end)) // so what did arrive has gone to the game
+        return 0;
+    return stream->is_behind && (is_doomed || streams->tunnels->link->is_paused)
+               ? stream->progress_at + STREAMS_STALL_MS
+               : NEVER;
 }
 
 void streams_watch(struct streams *streams, struct watch *watch) {
     for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++) {
+        if (stream->state == STREAM_FREE)
+            continue;
         bool is_open = stream->state == STREAM_OPEN;
-        bool forwards = is_open && !stream->game_closed && stream->peer != PEER_RESET && link_has_room(streams);
-        watch_socket(watch, &stream->socket, stream->state == STREAM_AWAITING || forwards,
-                     stream->state == STREAM_CONNECTING || (is_open && stream->backlog.size));
+        bool reads =
+            is_open ? !stream->game_closed && tunnel_has_room(stream->tunnel) : stream->state == STREAM_AWAITING;
+        const struct end *end = &stream->tunnel->end;
+        bool writes = is_open ? end_peek(end).size && !streams->is_winding_up : stream->state == STREAM_CONNECTING;
+        watch_socket(watch, &stream->socket, reads, writes);
         watch_time(watch, deadline_of(streams, stream));
+        if (streams->is_winding_up && (reads || stream->game_closed))
+            watch_time(watch, stream->drained_at);
     }
 }
 
@@ -200,64 +170,89 @@ static void accept_game(struct stream *stream) {
     stream->state = STREAM_OPEN;
 }
 
-// The next two return false if the connection with the game has broken.
-static bool copy_to_game(struct stream *stream, uint64_t now) {
-    if (stream->backlog.size) {
-        // Windows takes a send of any size whole, which would hide a game that is not reading.
-        struct bytes part = queue_peek(&stream->backlog);
-        part.size = (size_t)earlier(part.size, RECEIVE_BYTES);
-        int sent = os_send(&stream->socket, part, NULL);
-        if (sent < 0)
-            return sent == OS_WOULD_BLOCK;
-        queue_pop(&stream->backlog, (size_t)sent);
-        stream->progress_at = now;
-        if (!stream->backlog.size) // or every stream that once fell behind would keep its megabytes
-            queue_clear(&stream->backlog);
+// The next three return false if the connection with the game has broken.
+static bool establish(struct stream *stream) {
+    if (stream->state == STREAM_ASKING && stream->tunnel->end.peer & END_ACCEPTED) {
+        stream->state = STREAM_AWAITING;
+        os_notify();
+        return os_listen(&stream->socket);
     }
-    if (!stream->backlog.size && stream->peer == PEER_CLOSED && !stream->told_game) {
-        os_shutdown(&stream->socket);
-        stream->told_game = true;
-    }
-    return true;
-}
-
-static bool copy_from_game(struct streams *streams, struct stream *stream, uint64_t now) {
-    int size = os_receive(&stream->socket, streams->buffer, sizeof streams->buffer, NULL);
-    if (size > 0) {
-        struct stream_frame frame = {stream->id, .data = {streams->buffer, (size_t)size}};
-        tell_peer(streams, MESSAGE_STREAM_DATA, frame, now);
-    } else if (size == 0) {
-        stream->game_closed = true;
-        tell_peer(streams, MESSAGE_STREAM_CLOSE, (struct stream_frame){.id = stream->id}, now);
-    }
-    return size != OS_FAILED;
-}
-
-static bool serve(struct streams *streams, struct stream *stream, uint64_t now) {
     if (stream->state == STREAM_AWAITING && stream->socket.readable)
         accept_game(stream);
     if (stream->state == STREAM_CONNECTING && stream->socket.writable) {
         if (!os_is_connected(&stream->socket))
             return false;
         stream->state = STREAM_OPEN;
-        tell_peer(streams, MESSAGE_STREAM_ACCEPT, (struct stream_frame){.id = stream->id}, now);
+        end_accept(&stream->tunnel->end);
     }
-    if (stream->state == STREAM_OPEN) {
-        bool forwards = stream->socket.readable && stream->peer != PEER_RESET;
-        if ((forwards && !copy_from_game(streams, stream, now)) || !copy_to_game(stream, now))
-            return false;
-        if ((stream->told_game && stream->game_closed) || (stream->peer == PEER_RESET && !stream->backlog.size))
-            release(streams, stream);
-    }
-    return now < deadline_of(streams, stream);
+    return true;
 }
 
-bool streams_serve(struct streams *streams, uint64_t now) {
-    bool busy = false;
-    for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++) {
-        busy |= stream->socket.readable;
-        if (!serve(streams, stream, now))
-            reset_both_ends(streams, stream, now);
+static bool copy_to_game(struct streams *streams, struct stream *stream, uint64_t now) {
+    struct end *end = &stream->tunnel->end;
+    // Windows takes a send of any size whole, which would hide a game that is not reading.
+    struct bytes part = end_peek(end);
+    part.size = (size_t)earlier(part.size, RECEIVE_BYTES);
+    int sent = part.size ? os_send(&stream->socket, part, NULL) : 0;
+    if (sent > 0) {
+        end_consume(end, (size_t)sent);
+        streams->status->bytes_received += (size_t)sent;
     }
-    return busy;
+    if (sent > 0 || !stream->is_behind)
+        stream->progress_at = now;
+    stream->is_behind = end_peek(end).size > 0;
+    if (end_is_finished(end) && !end_is_cut(end) && !stream->told_game) {
+        os_shutdown(&stream->socket);
+        stream->told_game = true;
+    }
+    return sent != OS_FAILED;
+}
+
+static bool copy_from_game(struct streams *streams, struct stream *stream, uint64_t now) {
+    int size = os_receive(&stream->socket, streams->buffer, sizeof streams->buffer, NULL);
+    if (size > 0) {
+        end_write(&stream->tunnel->end, (struct bytes){streams->buffer, (size_t)size});
+        streams->status->bytes_sent += (size_t)size;
+        stream->last_bytes += streams->is_winding_up ? (size_t)size : 0;
+        if (size == sizeof streams->buffer)
+            stream->drained_at = now + REFILL_MS;
+    } else if (size == 0) {
+        end_close(&stream->tunnel->end);
+        stream->game_closed = true;
+        stream->drained_at = now;
+    }
+    return size != OS_FAILED && stream->last_bytes <= STREAMS_LAST_BYTES;
+}
+
+// What the game has not read is no reason to reset a stream that it has closed.
+static void wind_up(struct streams *streams, struct stream *stream) {
+    struct end *end = &stream->tunnel->end;
+    end_consume(end, end_peek(end).size);
+    end_leave(end);
+    release(streams, stream);
+}
+
+static bool serve(struct streams *streams, struct stream *stream, uint64_t now) {
+    bool was_idle = stream->socket.wants_read && !stream->socket.readable;
+    if (!establish(stream))
+        return false;
+    if (stream->state == STREAM_OPEN && stream->socket.readable && !copy_from_game(streams, stream, now))
+        return false;
+    if (streams->is_winding_up && (stream->game_closed || (was_idle && now >= stream->drained_at))) {
+        wind_up(streams, stream);
+        return true;
+    }
+    // Bytes for a game that is exiting could draw a reset from its socket, ahead of its own last ones.
+    if (stream->state == STREAM_OPEN && !streams->is_winding_up && !copy_to_game(streams, stream, now))
+        return false;
+    if (!stream->told_game || !stream->game_closed)
+        return now < deadline_of(streams, stream);
+    release(streams, stream);
+    return true;
+}
+
+void streams_serve(struct streams *streams, uint64_t now) {
+    for (struct stream *stream = streams->all; stream < streams->all + MAX_STREAMS; stream++)
+        if (stream->state != STREAM_FREE && !serve(streams, stream, now))
+            reset_both_ends(streams, stream);
 }

@@ -1,19 +1,16 @@
-// TCP connections between the game and the link. For each stream the hook holds the other end of a real connection
-// with the game, and copies between the two. A StreamClose is a shutdown there, and a StreamReject a reset.
+// The game's side of its TCP connections with peers. For each stream the hook holds the other end of a real connection
+// with the game, and copies between that and a tunnel. A peer's close is a shutdown there, and its reset a reset.
 #pragma once
 
-#include "settings.h"
 #include "table.h"
-#include "watch.h"
+#include "tunnels.h"
 
 enum {
-    MAX_STREAMS = 256, // a relay's default limit for one client
-    // Version 1 has no window, so all that slows a sender is not reading the link, which holds up every stream.
-    // That begins once this much waits for the game.
-    STREAMS_BACKLOG_BYTES = 8 * 1024 * 1024,
     // connect holds even a non-blocking caller for the peer's answer, so a game freezes for no longer than this.
     STREAMS_ANSWER_MS = 2000,
-    STREAMS_STALL_MS = 20000, // how long a stream that the game does not read may hold up the others
+    STREAMS_STALL_MS = 20000, // how long a stream that the game does not read may hold up the others, or its own reset
+    // More than a system's buffers hold. Past that, an exit is waiting for a sender that has not stopped.
+    STREAMS_LAST_BYTES = 16 * 1024 * 1024,
 };
 
 enum stream_state {
@@ -26,25 +23,28 @@ enum stream_state {
 
 struct stream {
     enum stream_state state;
-    uint32_t id;
+    struct tunnel *tunnel;
     struct os_socket socket;
     struct endpoint real; // the stand-in for the peer
     uint16_t game_port;
     uint64_t progress_at;
 
-    struct queue backlog; // from the peer, for the game
-    enum { PEER_SENDING, PEER_CLOSED, PEER_RESET } peer;
+    bool is_behind;   // the game has yet to take some of the peer's bytes
     bool told_game;   // that the peer has closed
-    bool game_closed; // and the peer has been told
+    bool game_closed; // and the tunnel has been told
+
+    uint64_t drained_at; // from when a socket with nothing to read means that the game has sent nothing more
+    size_t last_bytes;   // taken from the game while winding up
 };
 
 struct streams {
     const struct settings *settings;
-    struct link *link;
+    struct lanyard_status *status;
+    struct tunnels *tunnels;
     struct table *table;
     struct stream all[MAX_STREAMS];
-    uint32_t last_id;
-    uint8_t buffer[16 * 1024]; // one frame of data, which is as long as a datagram can be kept waiting
+    bool is_winding_up; // the process is exiting, so each stream ends once the game's last bytes are taken
+    uint8_t buffer[RECEIVE_BYTES];
 };
 
 // Asks peer for a connection from game, and blocks for its answer. Returns whether it accepted. Either way the game
@@ -57,12 +57,10 @@ uint32_t streams_ask(struct streams *streams, struct endpoint game, struct endpo
                      uint64_t now);
 enum stream_answer streams_answer(struct streams *streams, uint32_t id, struct endpoint peer, uint64_t now);
 
+// Takes a frame from the relay, and ignores one that is not about a stream.
 void streams_deliver(struct streams *streams, const struct message *message, uint64_t now);
+
 void streams_reset_all(struct streams *streams);
 
-// Whether the link should be left unread until the game has caught up.
-bool streams_are_backed_up(const struct streams *streams);
 void streams_watch(struct streams *streams, struct watch *watch);
-
-// Returns whether the game had sent anything.
-bool streams_serve(struct streams *streams, uint64_t now);
+void streams_serve(struct streams *streams, uint64_t now);

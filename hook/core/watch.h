@@ -1,7 +1,7 @@
 // What one turn of the hook's thread waits for.
 #pragma once
 
-#include "link.h"
+#include "clock.h"
 #include "os.h"
 
 // Larger than any datagram, so that none is cut short unnoticed.

@@ -47,6 +47,11 @@ static void u32(struct coder *c, uint32_t *field) {
     *field = code_integer(c, *field, 4);
 }
 
+static void u64(struct coder *c, uint64_t *field) {
+    uint64_t high = code_integer(c, (uint32_t)(*field >> 32), 4);
+    *field = high << 32 | code_integer(c, (uint32_t)*field, 4);
+}
+
 static void string(struct coder *c, struct bytes *field) {
     c->failed |= field->size > UINT16_MAX;
     code_bytes(c, field, code_integer(c, (uint32_t)field->size, 2));
@@ -54,6 +59,23 @@ static void string(struct coder *c, struct bytes *field) {
 
 static void rest(struct coder *c, struct bytes *field) {
     code_bytes(c, field, c->mode == READING ? c->input.size - c->offset : field->size);
+}
+
+static void code_segment(struct coder *c, struct segment *s) {
+    u32(c, &s->envelope.peer_id);
+    u32(c, &s->envelope.peer.address);
+    u16(c, &s->envelope.peer.port);
+    u16(c, &s->envelope.local_port);
+    u32(c, &s->envelope.id);
+    u8(c, &s->state);
+    u8(c, &s->seen);
+    u8(c, &s->reason);
+    u8(c, &s->flags);
+    u64(c, &s->length);
+    u64(c, &s->ack);
+    u64(c, &s->limit);
+    u64(c, &s->offset);
+    rest(c, &s->data);
 }
 
 static void code_message(struct coder *c, struct message *m) {
@@ -65,6 +87,10 @@ static void code_message(struct coder *c, struct message *m) {
         string(c, &m->hello.ticket);
         string(c, &m->hello.player);
         u32(c, &m->hello.address);
+        u8(c, &m->hello.flags);
+        u32(c, &(uint32_t){0}); // the address and port for direct paths, which Lanyard has not
+        u16(c, &(uint16_t){0});
+        string(c, &m->hello.secret);
         break;
     case MESSAGE_WELCOME:
         u32(c, &m->welcome.client_id);
@@ -116,6 +142,24 @@ static void code_message(struct coder *c, struct message *m) {
         u32(c, &m->stream.id);
         rest(c, &m->stream.data);
         break;
+    case MESSAGE_EXTENSIONS:
+        u32(c, &m->extensions.max_streams);
+        string(c, &m->extensions.secret);
+        string(c, &m->extensions.udp_key);
+        c->failed |= m->extensions.secret.size > WIRE_MAX_SECRET;
+        break;
+    case MESSAGE_ROSTER:
+        rest(c, &m->roster);
+        break;
+    case MESSAGE_SEGMENT:
+        code_segment(c, &m->segment);
+        break;
+    case MESSAGE_FRAGMENT:
+        u32(c, &m->fragment.id);
+        u8(c, &m->fragment.index);
+        u8(c, &m->fragment.count);
+        rest(c, &m->fragment.piece);
+        break;
     default:
         break;
     }
@@ -133,6 +177,10 @@ static size_t put_message(struct coder *c, struct queue *out, size_t header, str
     code_message(c, &message);
     c->offset = 0;
     return size;
+}
+
+bool wire_put_message(struct queue *out, const struct message *message) {
+    return put_message(&(struct coder){0}, out, 0, *message) != 0;
 }
 
 bool wire_put_frame(struct queue *out, const struct message *message) {
@@ -159,12 +207,20 @@ size_t wire_frame_size(struct bytes input) {
     return size <= input.size ? size : 0;
 }
 
-bool wire_parse_frame(struct bytes frame, struct message *message) {
-    struct coder c = {.mode = READING, .input = frame};
+static bool parse_message(struct bytes input, size_t header, struct message *message) {
+    struct coder c = {.mode = READING, .input = input};
     memset(message, 0, sizeof *message);
-    code_integer(&c, 0, WIRE_FRAME_HEADER);
+    code_bytes(&c, &(struct bytes){0}, header);
     code_message(&c, message);
     return !c.failed;
+}
+
+bool wire_parse_message(struct bytes input, struct message *message) {
+    return parse_message(input, 0, message);
+}
+
+bool wire_parse_frame(struct bytes frame, struct message *message) {
+    return parse_message(frame, WIRE_FRAME_HEADER, message);
 }
 
 bool wire_parse_packet(struct bytes input, struct packet *packet) {
@@ -174,4 +230,12 @@ bool wire_parse_packet(struct bytes input, struct packet *packet) {
     u32(&c, &packet->udp_token);
     code_message(&c, &packet->message);
     return !c.failed;
+}
+
+bool wire_roster_has(struct bytes roster, uint32_t client_id) {
+    struct coder c = {.mode = READING, .input = roster};
+    while (roster.size - c.offset >= sizeof client_id)
+        if (code_integer(&c, 0, sizeof client_id) == client_id)
+            return true;
+    return false;
 }

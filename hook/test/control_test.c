@@ -44,11 +44,6 @@ static void launched(void) {
     says("hello launcher-secret-1\n");
 }
 
-static void relay_hangs_up(void) {
-    fake_of(&fake.member.carrier.tcp)->at_end = true;
-    fake_run();
-}
-
 static void joins(uint32_t id, const char *player) {
     relay_sends((struct message){MESSAGE_PEER_JOINED, .peer = {id, PEER_ADDRESS, bytes_of(player)}});
 }
@@ -156,10 +151,9 @@ TEST(config_is_read_from_any_section) {
 TEST(slow_dns_holds_up_neither_the_launcher_nor_the_next_server) {
     fake.has_slow_dns = true;
     launched();
-    CHECK(answers("connect NetworkRelay.Server=other\n", "state Connecting 0.0.0.0 \nok\n") &&
-          !fake.member.carrier.tcp.open);
+    CHECK(answers("connect NetworkRelay.Server=other\n", "state Connecting 0.0.0.0 \nok\n") && !relay_tcp());
     fake.has_slow_dns = false;
-    fake.finish_lookup(&fake.member.carrier);
+    fake.finish_lookup(&fake.member.link.search);
     fake_run();
     CHECK(strstr(fake.log, "other connected; joining"));
 }

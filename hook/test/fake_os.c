@@ -12,12 +12,13 @@ void fake_reset(void) {
         queue_clear(&fake.sockets[i].input);
         queue_clear(&fake.sockets[i].output);
     }
-    for (struct member *member = &fake.member; member <= &fake.sibling; member++) {
-        for (size_t i = 0; i < MAX_STREAMS; i++)
-            queue_clear(&member->streams.all[i].backlog);
-        queue_clear(&member->link.input);
-        queue_clear(&member->link.packet);
-        outbox_clear(&member->link.outbox);
+    for (struct member *member = &fake.member; member <= &fake.sibling && member->tree; member++) {
+        for (struct tunnel *tunnel = member->tunnels.first; tunnel; tunnel = tunnel->next)
+            tunnel_release(tunnel);
+        tunnels_lose(&member->tunnels);
+        tunnels_speak(&member->tunnels, fake.now);
+        for (size_t i = 0; i < LINK_CONNECTIONS; i++)
+            connection_close(&member->link.connections[i]);
         queue_clear(&member->control.input);
         queue_clear(&member->control.output);
     }
@@ -60,24 +61,54 @@ uintptr_t fake_game_socket(enum transport transport, struct endpoint local) {
     return fake.socket_count++;
 }
 
+static struct fake_socket *newest_dialed(enum transport transport) {
+    for (size_t i = fake.socket_count; i-- > 0;)
+        if (fake.sockets[i].dialed && !fake.sockets[i].closed && fake.sockets[i].transport == transport)
+            return &fake.sockets[i];
+    return NULL;
+}
+
+struct fake_socket *relay_tcp(void) {
+    return newest_dialed(TRANSPORT_TCP);
+}
+
+struct fake_socket *relay_udp(void) {
+    return newest_dialed(TRANSPORT_UDP);
+}
+
 void relay_sends(struct message message) {
-    wire_put_frame(&fake_of(&fake.member.carrier.tcp)->input, &message);
+    wire_put_frame(&relay_tcp()->input, &message);
     fake_run();
 }
 
 void relay_sends_udp(struct message message) {
-    wire_put_packet(&fake_of(&fake.member.carrier.udp)->input, &(struct packet){CLIENT_ID, UDP_TOKEN, message});
+    wire_put_packet(&relay_udp()->input, &(struct packet){CLIENT_ID, UDP_TOKEN, message});
     fake_run();
+}
+
+void relay_hangs_up(void) {
+    relay_tcp()->at_end = true;
+    fake_run();
+}
+
+static void welcome(uint32_t client_id, uint16_t udp_port, struct message next) {
+    fake_run();
+    struct message first = {MESSAGE_WELCOME, .welcome = {client_id, UDP_TOKEN, OWN_ADDRESS, NETMASK, udp_port, 1}};
+    wire_put_frame(&relay_tcp()->input, &first);
+    relay_sends(next);
 }
 
 void relay_welcomes(uint16_t udp_port) {
-    fake_run();
-    relay_sends(
-        (struct message){MESSAGE_WELCOME, .welcome = {CLIENT_ID, UDP_TOKEN, OWN_ADDRESS, NETMASK, udp_port, 1}});
+    welcome(CLIENT_ID, udp_port, (struct message){MESSAGE_PONG, .nonce = (uint32_t)fake.now});
+}
+
+void relay_extends(uint32_t client_id, const char *secret) {
+    struct extensions extensions = {MAX_STREAMS, bytes_of(secret), bytes_of("")};
+    welcome(client_id, RELAY_UDP_PORT, (struct message){MESSAGE_EXTENSIONS, .extensions = extensions});
 }
 
 bool relay_gets(uint8_t type, struct message *message) {
-    struct queue *output = &fake_of(&fake.member.carrier.tcp)->output;
+    struct queue *output = &relay_tcp()->output;
     while (output->size) {
         struct bytes frame = queue_peek(output);
         frame.size = wire_frame_size(frame);
@@ -145,7 +176,7 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
     (void)host;
     fake.lookups++;
     for (size_t i = 0; i < fake.addresses && i < capacity; i++)
-        addresses[i].opaque[0] = i;
+        addresses[i].opaque[0] = i + 1;
     return fake.addresses;
 }
 
@@ -236,7 +267,7 @@ int os_send(struct os_socket *socket, struct bytes data, const struct endpoint *
     struct fake_socket *s = fake_of(socket);
     if (s->broken || s->full)
         return s->broken ? OS_FAILED : OS_WOULD_BLOCK;
-    if (s->transport == TRANSPORT_UDP)
+    if (s->transport == TRANSPORT_UDP && !s->keeps_all)
         queue_clear(&s->output);
     if (to)
         s->to = *to;

@@ -13,13 +13,14 @@ enum { CLIENT_ID = 7, UDP_TOKEN = 0x70CE, RELAY_UDP_PORT = 41301 };
 struct fake_socket {
     enum transport transport;
     struct endpoint local;
-    size_t dialed; // which of the server's addresses
+    size_t dialed; // which of the server's addresses, counting from 1
 
     // Set by the test.
     struct queue input; // one datagram, or the bytes of a stream
     struct endpoint from;
     bool at_end, broken, full, has_caller;
     bool forbids_broadcasts, shares;
+    bool keeps_all; // of the datagrams that it is sent, end to end
 
     // Set by the core.
     struct queue output; // the last datagram, or the bytes of a stream
@@ -35,8 +36,8 @@ extern struct fake {
     size_t addresses; // that the server's name resolves to
     unsigned lookups;
     bool has_slow_dns;
-    void (*finish_lookup)(void *carrier); // for the test to call, if DNS is slow
-    void (*while_blocked)(void);          // runs in os_await; without it, the clock jumps to the deadline
+    void (*finish_lookup)(void *search); // for the test to call, if DNS is slow
+    void (*while_blocked)(void);         // runs in os_await; without it, the clock jumps to the deadline
     bool has_no_randomness;
     enum os_verdict verdict; // on any certificate
     unsigned judgements;
@@ -60,9 +61,17 @@ void fake_configure(struct bytes text);
 struct fake_socket *fake_of(const struct os_socket *socket);
 uintptr_t fake_game_socket(enum transport transport, struct endpoint local);
 
+// The newest sockets that the member has dialled and not closed, or NULL.
+struct fake_socket *relay_tcp(void);
+struct fake_socket *relay_udp(void);
+
 void relay_sends(struct message message);
 void relay_sends_udp(struct message message);
+void relay_hangs_up(void);
+
+// As a plain relay, and as one with the extensions.
 void relay_welcomes(uint16_t udp_port);
+void relay_extends(uint32_t client_id, const char *secret);
 
 // Takes the next frame of this type that the relay has been sent, passing over others.
 bool relay_gets(uint8_t type, struct message *message);

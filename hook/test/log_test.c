@@ -27,8 +27,7 @@ static void play_at(enum log_level level) {
     struct message datagram = {MESSAGE_DATAGRAM, .datagram = {PROTO_UDP, {PEER_ADDRESS, 1}, 2, 0, bytes_of("hi")}};
     relay_sends(datagram);
     link_send(&fake.member.link, &datagram, fake.now);
-    fake_of(&fake.member.carrier.tcp)->at_end = true;
-    fake_run();
+    relay_hangs_up();
     relay_sends((struct message){MESSAGE_REJECT, .reject = {2, bytes_of("no")}});
 }
 
@@ -70,7 +69,8 @@ TEST(debug_adds_portals_and_ipx_sockets) {
 }
 
 static void peer_accepts(void) {
-    relay_sends((struct message){MESSAGE_STREAM_ACCEPT, .stream = {.id = fake.member.streams.last_id}});
+    fake_run();
+    relay_sends((struct message){MESSAGE_STREAM_ACCEPT, .stream = {.id = fake.member.tunnels.last_id}});
 }
 
 TEST(streams_are_logged_with_their_outcome) {

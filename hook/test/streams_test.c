@@ -61,7 +61,7 @@ TEST(a_stream_outlives_peer_left_but_not_the_link) {
     relay_sends((struct message){MESSAGE_PEER_LEFT, .peer = {.client_id = 9}});
     peer_sends(MESSAGE_STREAM_DATA, ID, "late");
     CHECK(has_got(game, "late") && !game->closed);
-    link_lost(&member->link, "cut", fake.now);
+    relay_hangs_up();
     CHECK(game->reset && !game->shut);
 }
 
@@ -77,7 +77,7 @@ TEST(a_game_that_does_not_read_pauses_the_link_and_is_reset_in_the_end) {
     static const uint8_t data[60000];
     struct fake_socket *game = incoming();
     game->full = true;
-    for (size_t sent = 0; sent <= STREAMS_BACKLOG_BYTES; sent += sizeof data)
+    for (size_t sent = 0; sent <= TUNNELS_BACKLOG_BYTES; sent += sizeof data)
         relay_sends((struct message){MESSAGE_STREAM_DATA, .stream = {ID, .data = {data, sizeof data}}});
     relay_sends((struct message){.type = MESSAGE_PING});
     fake_run_for(STREAMS_STALL_MS - 1);
@@ -89,11 +89,11 @@ TEST(a_game_that_does_not_read_pauses_the_link_and_is_reset_in_the_end) {
 TEST(a_slow_link_leaves_data_with_the_game) {
     static const uint8_t data[1024 * 1024];
     struct fake_socket *game = incoming();
-    fake_of(&member->carrier.tcp)->full = true;
+    relay_tcp()->full = true;
     queue_push(&game->input, (struct bytes){data, sizeof data});
     fake_run();
     CHECK(game->input.size > sizeof data * 3 / 4);
-    fake_of(&member->carrier.tcp)->full = false;
+    relay_tcp()->full = false;
     fake_run();
     CHECK(game->input.size == 0);
 }
@@ -107,11 +107,15 @@ static void peer_answers(void) {
     peer_sends(answer, got.stream.id, "");
 }
 
+static void peer_is_silent(void) {
+    fake_run_for(100);
+}
+
 // Has the game call a peer, and returns the socket to which it is told to connect.
 static struct fake_socket *outgoing(uint8_t peers_answer, uintptr_t *handle) {
     relay_welcomes(0);
     answer = peers_answer;
-    fake.while_blocked = answer ? peer_answers : NULL;
+    fake.while_blocked = answer ? peer_answers : peer_is_silent;
     *handle = fake_game_socket(TRANSPORT_TCP, (struct endpoint){0});
     struct endpoint to = peer;
     CHECK(calls_connect(member, *handle, &to) == ROUTE_STAND_IN && endpoint_equal(to, fake.sockets[*handle + 1].local));

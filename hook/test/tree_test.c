@@ -94,7 +94,7 @@ TEST(a_new_owner_has_the_same_address_portals_and_launcher) {
         member_turn(sibling);
     CHECK(sibling->status->state == LANYARD_RECONNECTING && fake_of(&sibling->control.socket)->to.port == 4000);
     CHECK(endpoint_equal(fake_of(&sibling->portals.sockets[0])->local, portal));
-    struct bytes hello = queue_peek(&fake_of(&sibling->carrier.tcp)->output);
+    struct bytes hello = queue_peek(&relay_tcp()->output);
     CHECK(wire_parse_frame(hello, &got) && got.type == MESSAGE_HELLO && got.hello.address == OWN_ADDRESS);
 }
 

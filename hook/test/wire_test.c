@@ -11,9 +11,10 @@ static const struct golden {
     size_t payload; // trailing bytes that may be missing without the message being cut off
     struct message message;
 } goldens[] = {
-    {"0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505",
+    {"001e 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505 80 00000000 0000 0001 73",
      0,
-     {MESSAGE_HELLO, .hello = {1, TEXT("lan"), TEXT("t"), TEXT("Zoë"), OWN_ADDRESS}}},
+     {MESSAGE_HELLO,
+      .hello = {1, TEXT("lan"), TEXT("t"), TEXT("Zoë"), OWN_ADDRESS, HELLO_OFFERS_EXTENSIONS, TEXT("s")}}},
     {"0017 02 00000007 deadbeef 0a0d2505 ffffff00 a154 00000001",
      0,
      {MESSAGE_WELCOME, .welcome = {7, 0xDEADBEEF, OWN_ADDRESS, NETMASK, 41300, 1}}},
@@ -35,6 +36,25 @@ static const struct golden {
     {"0001 30", 0, {.type = MESSAGE_LEAVE}},
     {"0001 41", 0, {.type = MESSAGE_UDP_HELLO}},
     {"0001 42", 0, {.type = MESSAGE_UDP_HELLO_ACK}},
+    {"000c a0 00000100 0001 73 0002 6b6b", 0, {MESSAGE_EXTENSIONS, .extensions = {256, TEXT("s"), TEXT("kk")}}},
+    {"0005 a1 00000009", 4, {MESSAGE_ROSTER, .roster = TEXT("\0\0\0\x09")}},
+    {"0001 a2", 0, {.type = MESSAGE_HEARTBEAT}},
+    {"0001 a3", 0, {.type = MESSAGE_MOVE}},
+    {"0037 a4 00000009 0a0d2507 0050 c350 00000003 09 03 02 01 "
+     "0000000100000002 0000000000000003 0000000000000004 0000000100000000 6869",
+     2,
+     {MESSAGE_SEGMENT, .segment = {{9, {PEER_ADDRESS, 80}, 50000, 3},
+                                   END_OPENED | END_RESET,
+                                   END_OPENED | END_ACCEPTED,
+                                   STREAM_REFUSED,
+                                   SEGMENT_ASK,
+                                   0x100000002,
+                                   3,
+                                   4,
+                                   0x100000000,
+                                   TEXT("hi")}}},
+    {"0009 b0 00000005 01 02 6869", 2, {MESSAGE_FRAGMENT, .fragment = {5, 1, 2, TEXT("hi")}}},
+    {"0001 b1", 0, {.type = MESSAGE_UDP_DECLINE}},
 };
 static const struct golden *const goldens_end = goldens + sizeof goldens / sizeof *goldens;
 
