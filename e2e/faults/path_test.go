@@ -108,6 +108,7 @@ func TestOurClientsNATRebinds(t *testing.T) {
 	}
 
 	first.Close() // as a stale entry swallows a port for good
-	l.await(t, client.PathTCP)
+	// Its spell on TCP lasts one round trip, which is too short to look for.
+	testbed.Eventually(t, "the client to try another port", func() bool { return l.mapping.Load() != first })
 	measure(t, "from falling back until another port works", l.await(t, client.PathUDP), time.Second)
 }
