@@ -155,6 +155,16 @@ func TestPlayersAreToldThePortThatIsOpenFromOutside(t *testing.T) {
 	}
 }
 
+func TestEncryptionCanBeRequiredAndHaveAPublicCertificate(t *testing.T) {
+	pod := render(t, "relay: {encryption: {required: true, existingSecret: mine}}").pods()["relay"]
+	relay := pod.Containers[0]
+	mounted := slices.ContainsFunc(relay.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/etc/lanyard/players" })
+	if !mounted || !slices.Contains(relay.Args, "--require-encryption") || !slices.Contains(relay.Args, "--player-tls-key=/etc/lanyard/players/tls.key") ||
+		!slices.ContainsFunc(secretsOf(pod), func(s string) bool { return strings.HasPrefix(s, "mine") }) {
+		t.Errorf("the relay has %q, and reads %q", relay.Args, secretsOf(pod))
+	}
+}
+
 func TestTheGracePeriodOutlastsTheDrain(t *testing.T) {
 	relay := render(t, "relay: {drain: {timeoutSeconds: 3600}}").pods()["relay"]
 	wantArgs(t, relay, "--drain-timeout=3600s")

@@ -51,7 +51,7 @@ func inNetwork(name *string) func(registry.Seat) bool {
 func (s adminService) ListMembers(ctx context.Context, req *lanyardv1.ListMembersRequest) (*lanyardv1.ListMembersResponse, error) {
 	wanted := inNetwork(req.Network)
 	seats := slices.DeleteFunc(s.registry.Members(), func(m registry.Seat) bool { return !wanted(m) })
-	seats, next, err := page(req, "members", seats, func(m registry.Seat) string { return fmt.Sprintf("%016x", m.Revision) })
+	seats, next, err := page(req, "members", seats, func(m registry.Seat) string { return fmt.Sprintf("%016x", m.ID()) })
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +65,9 @@ func (s adminService) ListMembers(ctx context.Context, req *lanyardv1.ListMember
 
 func memberMessage(m registry.Seat) *lanyardv1.Member {
 	return &lanyardv1.Member{
-		Id: uint64(m.Revision), Network: m.Network, Address: m.Address.String(), Player: displayName(m),
+		Id: uint64(m.ID()), Network: m.Network, Address: m.Address.String(), Player: displayName(m),
 		Subject: m.Subject, TicketId: m.TicketID, Relay: m.Relay.String(), Since: timestamppb.New(m.Since),
+		Encrypted: m.Encrypted, Away: m.Away,
 	}
 }
 

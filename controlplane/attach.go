@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"time"
@@ -37,7 +38,8 @@ func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) err
 	if err != nil {
 		return moveOn(err)
 	}
-	err = stream.Send(&clusterv1.AttachResponse{Message: &clusterv1.AttachResponse_TokenKey{TokenKey: s.registry.TokenKey()}})
+	key := s.registry.ClusterKey()
+	err = stream.Send(&clusterv1.AttachResponse{Message: &clusterv1.AttachResponse_TokenKey{TokenKey: s.registry.TokenKey()}, ClusterKey: key})
 	if err != nil {
 		return err
 	}
@@ -47,7 +49,7 @@ func (s controlService) Attach(stream clusterv1.ControlService_AttachServer) err
 	defer feed.Close()
 	g, ctx := errgroup.WithContext(stream.Context())
 	g.Go(func() error { return moveOn(lease.Keep(ctx)) })
-	g.Go(func() error { return sendRosters(ctx, feed, stream) })
+	g.Go(func() error { return s.sendNews(ctx, feed, stream, key) })
 	go readFollows(stream, feed) // only the end of the call can end a Recv, so this cannot be waited for
 	return g.Wait()
 }
@@ -57,8 +59,14 @@ func moveOn(err error) error {
 	return status.Errorf(codes.Aborted, "the replica cannot reach etcd: %v", err)
 }
 
-func sendRosters(ctx context.Context, feed *registry.Feed, stream clusterv1.ControlService_AttachServer) error {
+func (s *Server) sendNews(ctx context.Context, feed *registry.Feed, stream clusterv1.ControlService_AttachServer, told link.ClusterKey) error {
 	for {
+		if key := s.registry.ClusterKey(); !bytes.Equal(key, told) {
+			told = key
+			if err := stream.Send(&clusterv1.AttachResponse{ClusterKey: key}); err != nil {
+				return err
+			}
+		}
 		quiet, cancel := context.WithTimeout(ctx, heartbeatEvery)
 		rosters, err := feed.Next(quiet)
 		if cancel(); err != nil && ctx.Err() == nil {
@@ -98,17 +106,21 @@ func (s controlService) Detach(ctx context.Context, req *clusterv1.DetachRequest
 func rosterMessage(roster registry.Roster) *clusterv1.Roster {
 	message := &clusterv1.Roster{Network: roster.Network[:], Revision: uint64(roster.Revision)}
 	for _, s := range roster.Members {
-		message.Members = append(message.Members, &clusterv1.Member{
-			Id: uint64(s.Revision), Address: uint32(s.Address), Netmask: uint32(s.Netmask), Name: displayName(s),
-			Relay: uint64(s.Relay), Connection: s.Connection,
-		})
+		message.Members = append(message.Members, rosterEntry(s))
 	}
 	return message
 }
 
+func rosterEntry(s registry.Seat) *clusterv1.Member {
+	return &clusterv1.Member{
+		Id: uint64(s.ID()), Address: uint32(s.Address), Netmask: uint32(s.Netmask), Name: displayName(s),
+		Relay: uint64(s.Relay), Connection: s.Connection, Tenure: s.Tenure, Away: s.Away, Encrypted: s.Encrypted,
+	}
+}
+
 func displayName(member registry.Seat) string {
 	if member.Name == "" {
-		return fmt.Sprintf("Player %d", uint32(member.Revision))
+		return fmt.Sprintf("Player %d", uint32(member.ID()))
 	}
 	return member.Name
 }

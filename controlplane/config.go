@@ -61,6 +61,8 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Duration(&c.rules.Hold, 10*time.Minute, 0), "address-hold", "how long an address waits for its player")
 	flags.Var(cli.Duration(&c.takeoverWait, 2*time.Second, 100*time.Millisecond), "takeover-wait",
 		"how long a connection has to answer a ping when its player asks for the same address again")
+	flags.Var(cli.Duration(&c.rules.ResumeWindow, 30*time.Second, 0), "resume-window",
+		"how long a member whose client can resume is kept after losing its connection")
 	flags.Var(cli.Int(&c.rules.MaxHolds, 50_000, 0, math.MaxInt32), "max-holds", "addresses that wait for their players, in all networks together")
 	flags.Var(cli.Int(&c.rules.History, 20_000, 0, math.MaxInt32), "etcd-history", "revisions to leave when compacting etcd; 0 not to compact it")
 	flags.Var(cli.Duration(&c.rules.RelayGrace, 10*time.Second, time.Second), "relay-grace",

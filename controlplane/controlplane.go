@@ -67,6 +67,7 @@ func New(ctx context.Context, cfg *Config, links Links, t *telemetry.Telemetry) 
 		cfg: cfg, links: links, log: t.Log, telemetry: t, registry: reg, tickets: auth.Tickets{Keys: reg}, closing: make(chan struct{}),
 	}
 	s.auth = s.authenticator()
+	s.log.Info("players who are given the cluster's fingerprint encrypt", "fingerprint", s.fingerprint())
 	return s, s.instrument(t)
 }
 
@@ -84,6 +85,11 @@ func (s *Server) authenticator() auth.Authenticator {
 		chain = auth.Secret{Secret: s.cfg.secret, Otherwise: chain}
 	}
 	return chain
+}
+
+func (s *Server) fingerprint() string {
+	fingerprint, _ := s.registry.ClusterKey().Fingerprint() // the registry holds no key that is damaged
+	return fingerprint.String()
 }
 
 func (s *Server) ready() error {

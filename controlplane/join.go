@@ -27,7 +27,10 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 		return nil, invalid("relay", "is required")
 	}
 	start := time.Now()
-	roster, err := s.join(ctx, req)
+	member, roster, err := s.resume(ctx, req)
+	if errors.Is(err, registry.ErrNotFound) {
+		member, roster, err = s.join(ctx, req)
+	}
 	s.joinTime.Record(ctx, time.Since(start).Seconds())
 	if reject, ok := errors.AsType[wire.Reject](err); ok {
 		refusal := &clusterv1.Refusal{Code: uint32(reject.Code), Message: reject.Message}
@@ -36,36 +39,45 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	newest := len(roster.Members) - 1
-	admission := &clusterv1.Admission{Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: roster.Members[newest].Network}
-	admission.Member = admission.Roster.Members[newest]
+	admission := &clusterv1.Admission{Member: rosterEntry(member), Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: member.Network}
+	if req.Extended {
+		admission.Secret = s.secretFor(registry.MemberKey{Network: member.NetworkID, Address: member.Address, ID: member.ID()})
+	}
 	return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Admission{Admission: admission}}, nil
 }
 
-func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Roster, error) {
+func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Seat, registry.Roster, error) {
 	hello := wire.Hello{
 		Network: string(req.Network), Ticket: string(req.Ticket), Player: string(req.Player), Address: wire.Addr(req.Address),
 	}
 	grant, err := s.auth.Authenticate(ctx, hello)
 	if err != nil {
-		return registry.Roster{}, err
+		return registry.Seat{}, registry.Roster{}, err
 	}
 	if len(grant.Network) > s.cfg.maxNetworkName {
-		return registry.Roster{}, wire.Reject{
+		return registry.Seat{}, registry.Roster{}, wire.Reject{
 			Code:    wire.RejectBadRequest,
 			Message: fmt.Sprintf("the network's name has %d bytes, and the limit is %d", len(grant.Network), s.cfg.maxNetworkName),
 		}
 	}
-	return s.registry.Join(ctx, registry.Claim{
+	claim := registry.Claim{
 		Seat: registry.Seat{
 			Network: string([]rune(grant.Network)), // with bad UTF-8 replaced
 			Address: cmp.Or(grant.Address, hello.Address), Owner: owner(grant), Name: s.cleanName(grant.Player),
 			Subject: grant.Subject, TicketID: grant.TicketID, IssuedAt: grant.IssuedAt,
-			Relay: registry.RelayID(req.Relay), Connection: req.Connection,
+			Relay: registry.RelayID(req.Relay), Connection: req.Connection, Encrypted: req.Encrypted,
 		},
 		Fixed:       grant.Address != 0,
 		ReclaimOnly: grant.Expired,
-	}, s.alive)
+	}
+	if req.Extended {
+		claim.Tenure = 1
+	}
+	roster, err := s.registry.Join(ctx, claim, s.alive)
+	if err != nil {
+		return registry.Seat{}, registry.Roster{}, err
+	}
+	return roster.Members[len(roster.Members)-1], roster, nil
 }
 
 // owner is how a player is known again: by the ticket's subject, or else by the name as it was sent.
@@ -89,7 +101,8 @@ func (s controlService) Leave(ctx context.Context, req *clusterv1.LeaveRequest) 
 	if err != nil {
 		return nil, err
 	}
-	if err := s.registry.Leave(ctx, network, wire.Addr(req.Address), int64(req.Member)); err != nil {
+	key := registry.MemberKey{Network: network, Address: wire.Addr(req.Address), ID: int64(req.Member)}
+	if err := s.registry.Leave(ctx, key, req.Tenure, req.Final); err != nil {
 		return nil, unavailable(err)
 	}
 	return new(clusterv1.LeaveResponse), nil

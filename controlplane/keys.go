@@ -10,6 +10,7 @@ import (
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 const maxKeyName = 128
@@ -111,8 +112,9 @@ func signingKeyMessage(k registry.SigningKey, current bool) *lanyardv1.SigningKe
 
 // backup is the format of a backup. Every later release must read it.
 type backup struct {
-	Format string                `json:"format"`
-	Keys   []registry.SigningKey `json:"keys"`
+	Format     string                `json:"format"`
+	Keys       []registry.SigningKey `json:"keys"`
+	ClusterKey link.ClusterKey       `json:"clusterKey,omitempty"`
 }
 
 const backupFormat = "lanyard-signing-keys-1"
@@ -122,7 +124,7 @@ func (s keyService) BackUpSigningKeys(ctx context.Context, _ *lanyardv1.BackUpSi
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	text, err := json.MarshalIndent(backup{Format: backupFormat, Keys: keys}, "", "  ")
+	text, err := json.MarshalIndent(backup{Format: backupFormat, Keys: keys, ClusterKey: s.registry.ClusterKey()}, "", "  ")
 	s.audit(ctx, "signing keys backed up")
 	return &lanyardv1.BackUpSigningKeysResponse{Backup: string(text) + "\n"}, err
 }
@@ -133,6 +135,9 @@ func parseBackup(text string) (b backup, _ error) {
 	}
 	if b.Format != backupFormat || len(b.Keys) == 0 {
 		return b, invalid("backup", "has the format %q and %d keys, and should have %q and at least one", b.Format, len(b.Keys), backupFormat)
+	}
+	if b.ClusterKey != nil && b.ClusterKey.Check() != nil {
+		return b, invalid("backup", "has a cluster key that is damaged")
 	}
 	for i, key := range b.Keys {
 		// More spellings of a time are read than can be written again.
@@ -150,11 +155,14 @@ func (s keyService) RestoreSigningKeys(ctx context.Context, req *lanyardv1.Resto
 		return nil, err
 	}
 	added, err := s.registry.AddSigningKeys(ctx, b.Keys)
+	if err == nil && b.ClusterKey != nil {
+		err = s.registry.SetClusterKey(ctx, b.ClusterKey)
+	}
 	if errors.Is(err, registry.ErrBadKey) {
 		return nil, invalid("backup", "has an %v", err)
 	} else if err != nil {
 		return nil, unavailable(err)
 	}
-	s.audit(ctx, "signing keys restored", "added", added)
-	return &lanyardv1.RestoreSigningKeysResponse{Added: uint32(added)}, nil
+	s.audit(ctx, "signing keys restored", "added", added, "fingerprint", s.fingerprint())
+	return &lanyardv1.RestoreSigningKeysResponse{Added: uint32(added), Fingerprint: s.fingerprint()}, nil
 }

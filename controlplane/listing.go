@@ -22,7 +22,7 @@ func (s *Server) WriteListing(w io.Writer) error {
 	}
 	for _, m := range members {
 		fmt.Fprintf(table, "  %s\t%v\t%s\t%d\t%v\n", cli.Printable(m.Network), m.Address, cli.Printable(displayName(m)),
-			uint32(m.Revision), time.Since(m.Since).Round(time.Second))
+			uint32(m.ID()), time.Since(m.Since).Round(time.Second))
 	}
 	return table.Flush()
 }

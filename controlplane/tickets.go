@@ -63,7 +63,9 @@ func (s ticketService) IssueTicket(ctx context.Context, req *lanyardv1.IssueTick
 		return nil, status.Error(codes.Internal, err.Error())
 	}
 	s.audit(ctx, "ticket issued", "id", id, "network", grant.Network, "subject", grant.Subject, "expires", expiry)
-	return &lanyardv1.IssueTicketResponse{Ticket: ticket, Server: s.cfg.PublicAddress, ExpiresAt: timestamppb.New(expiry), Id: id}, nil
+	return &lanyardv1.IssueTicketResponse{
+		Ticket: ticket, Server: s.cfg.PublicAddress, ExpiresAt: timestamppb.New(expiry), Id: id, Fingerprint: s.fingerprint(),
+	}, nil
 }
 
 func (s ticketService) RevokeTickets(ctx context.Context, req *lanyardv1.RevokeTicketsRequest) (*lanyardv1.RevokeTicketsResponse, error) {

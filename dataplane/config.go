@@ -13,6 +13,7 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/session"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
 	"github.com/lanyard-relay/lanyard/internal/cli"
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 // Config is a relay's settings.
@@ -24,6 +25,9 @@ type Config struct {
 	udpPort       uint16
 	publicUDPPort uint16
 	noUDP         bool
+
+	noExtensions, requireEncryption bool
+	publicCertificate               *link.TLS
 
 	maxPlayers    int
 	maxHandshakes int
@@ -44,6 +48,9 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Port(&c.udpPort, 0), "udp-port", "UDP port for players, if not the same as --port; 0 picks a free one")
 	flags.Var(cli.Port(&c.publicUDPPort, 0), "public-udp-port", "UDP port to tell players, if a balancer or NAT changes it")
 	flags.BoolVar(&c.noUDP, "no-udp", false, "carry datagrams over TCP only")
+	flags.BoolVar(&c.noExtensions, "no-extensions", false, "speak plain version 1 only: no resuming, fragments or encryption")
+	flags.BoolVar(&c.requireEncryption, "require-encryption", false, "refuse players who do not encrypt, as plain version 1 clients cannot")
+	c.publicCertificate = link.NewTLS("player-tls").PairFlags(flags, "for players who encrypt without a fingerprint")
 
 	flags.Var(cli.Int(&c.maxPlayers, 20_000, 1, most), "max-players", "players per relay")
 	flags.Var(cli.Int(&c.maxHandshakes, 4096, 1, most), "max-handshakes", "connections per relay that are not yet welcomed")
@@ -53,7 +60,7 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 
 	flags.Var(cli.Int(&c.datagrams.Payload, 60_000, 0, lan.MaxPayload), "max-datagram-size", "bytes in a datagram's payload")
 	flags.Var(cli.Int(&c.datagrams.PacketRate, 10_000, 0, most), "client-packet-rate",
-		"datagrams a second from a client, and as many other small frames; 0 lifts this limit and the two other rates")
+		"datagrams a second from a client, and as many other small frames; 0 lifts this limit and the three other rates")
 	flags.Var(cli.Int(&c.datagrams.BroadcastRate, 2000, 0, most), "client-broadcast-rate", "broadcasts a second from a client; 0 for no limit")
 	flags.Var(cli.Int(&c.datagrams.ByteRate, 16<<20, 0, most), "client-byte-rate",
 		"datagram bytes a second from a client, counted for each reader; 0 for no limit")
@@ -62,10 +69,20 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Duration(&c.sessions.QueueAge, 2*time.Second, time.Millisecond), "client-queue-age", "how long a datagram may wait there")
 
 	flags.Var(cli.Int(&c.streams.Streams, 256, 1, 1<<16), "max-streams", "streams per client")
-	flags.Var(cli.Int(&c.streams.Buffer, 16<<20, 1, most), "client-stream-buffer", "stream bytes taken from a client ahead of its readers")
+	flags.Var(cli.Int(&c.streams.Buffer, 16<<20, 1, most), "client-stream-buffer", "stream bytes taken from a plain client ahead of its readers, and kept for any client")
+	flags.Var(cli.Int(&c.sessions.SegmentRate, 32<<20, 0, most), "client-stream-rate",
+		"stream bytes a second from a client that has the extensions; 0 for no limit")
 	flags.Var(cli.Duration(&c.streams.Stall, 20*time.Second, time.Second), "stream-stall-timeout",
 		"how long a stream may hold its sender up without progress")
 	return c
+}
+
+// check finds the settings that do not go together, and the files that cannot be read.
+func (c *Config) check() error {
+	if c.noExtensions && (c.requireEncryption || c.publicCertificate.HasPair()) {
+		return errors.New("--no-extensions switches encryption off, which contradicts --require-encryption and --player-tls-cert")
+	}
+	return c.publicCertificate.Check()
 }
 
 // WithDrain adds the settings of a relay that has others to send its players to. Without them it stops at once.

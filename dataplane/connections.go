@@ -49,7 +49,8 @@ func (cs *connections) admit(c *connection, admission *clusterv1.Admission, s *s
 	cs.withSession++
 }
 
-func (cs *connections) remove(c *connection) {
+// remove takes a connection that has ended, which is final if its client will not resume.
+func (cs *connections) remove(c *connection, final bool) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	delete(cs.open, c.number)
@@ -57,6 +58,7 @@ func (cs *connections) remove(c *connection) {
 		cs.withSession--
 	}
 	if c.leave != nil {
+		c.leave.Final = final
 		cs.leave(c.leave)
 	}
 }
@@ -66,7 +68,7 @@ func (cs *connections) reconcile(roster *clusterv1.Roster) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, member := range roster.Members {
-		if mesh.RelayID(member.Relay) != cs.relay {
+		if mesh.RelayID(member.Relay) != cs.relay || member.Away {
 			continue
 		}
 		if c := cs.open[member.Connection]; c == nil {
@@ -78,7 +80,7 @@ func (cs *connections) reconcile(roster *clusterv1.Roster) {
 }
 
 func leaveRequest(roster *clusterv1.Roster, member *clusterv1.Member) *clusterv1.LeaveRequest {
-	return &clusterv1.LeaveRequest{Network: roster.GetNetwork(), Member: member.Id, Address: member.Address}
+	return &clusterv1.LeaveRequest{Network: roster.GetNetwork(), Member: member.Id, Address: member.Address, Tenure: member.Tenure}
 }
 
 // find returns a connection's session, which is nil while it is still joining.

@@ -16,9 +16,10 @@ const (
 
 // drain moves the relay's players elsewhere, and returns when that is done, or the time for it is up:
 //
-//  1. The relay turns unready, and hands those whose UDP alone it carries back to their TCP connection.
+//  1. The relay turns unready, and hands those whose UDP alone it carries, and all who have the extensions, back to TCP.
 //  2. After the delay, in which balancers stop choosing it, it takes no more connections.
-//  3. A few at a time, it closes the connections that have no streams, so that the joins elsewhere are spread.
+//  3. A few at a time, so that the joins elsewhere are spread, it asks clients with the extensions to move, and
+//     closes the other connections that have no streams.
 //  4. It waits for the other connections' streams, and for departed clients' last bytes.
 func (r *relay) drain(ctx context.Context) {
 	cfg := r.cfg.drain

@@ -29,18 +29,17 @@ func (r *relay) serve(ctx context.Context, h *handshake) {
 	defer context.AfterFunc(ctx, func() { h.conn.Close() })()
 	from := h.conn.RemoteAddr()
 
-	frames := wire.NewFrameReader(h.conn)
-	hello, err := r.readHello(h.conn, frames)
+	conn, hello, err := r.greet(h.conn)
 	greeted := err == nil
 	if greeted {
 		r.handshakes.greeted(h)
-		err = r.serveMember(ctx, h, frames, hello)
+		err = r.serveMember(ctx, h, conn, hello)
 	}
 	switch reject, final := errors.AsType[wire.Reject](err); {
 	case final:
 		r.joins[joinResult(err)].Add(1)
 		r.log.Info("player refused", "from", from, "code", reject.Code, "reason", reject.Message)
-		if _, err := h.conn.Write(wire.AppendFrame(nil, reject)); err == nil {
+		if _, err := conn.Writer.Write(wire.AppendFrame(nil, reject)); err == nil {
 			r.handshakes.rejected(h)
 			session.HangUp(h.conn)
 		}
@@ -52,11 +51,21 @@ func (r *relay) serve(ctx context.Context, h *handshake) {
 	}
 }
 
-// readHello returns a wire.Reject for a Hello that is wrong, and another error for what is no Hello at all.
-func (r *relay) readHello(conn net.Conn, frames *wire.FrameReader) (wire.Hello, error) {
-	if err := conn.SetReadDeadline(time.Now().Add(r.cfg.helloTimeout)); err != nil {
-		return wire.Hello{}, err
+// greet returns a wire.Reject for a Hello that is wrong, and another error for what is no Hello at all.
+func (r *relay) greet(tcp *net.TCPConn) (conn session.Conn, hello wire.Hello, err error) {
+	if err = tcp.SetDeadline(time.Now().Add(r.cfg.helloTimeout)); err == nil {
+		conn, err = r.open(tcp)
 	}
+	if err == nil {
+		hello, err = r.readHello(conn.Frames)
+	}
+	if err == nil && r.cfg.requireEncryption && !conn.Encrypted {
+		err = wire.Reject{Code: wire.RejectUnauthorized, Message: "this server takes only players who encrypt; ask its operator for the fingerprint"}
+	}
+	return conn, hello, cmp.Or(err, tcp.SetDeadline(time.Time{}))
+}
+
+func (r *relay) readHello(frames *wire.FrameReader) (wire.Hello, error) {
 	kind, body, err := frames.Next(r.cfg.maxHello)
 	switch {
 	case kind != wire.TypeHello:
@@ -72,33 +81,53 @@ func (r *relay) readHello(conn net.Conn, frames *wire.FrameReader) (wire.Hello, 
 	if err != nil {
 		return wire.Hello{}, wire.Reject{Code: wire.RejectBadRequest, Message: "the Hello is cut off"}
 	}
-	return hello.(wire.Hello), conn.SetReadDeadline(time.Time{})
+	return hello.(wire.Hello), nil
 }
 
 // serveMember joins the client and runs its session. It returns an error only if the client was not welcomed.
-func (r *relay) serveMember(ctx context.Context, h *handshake, frames *wire.FrameReader, hello wire.Hello) error {
+func (r *relay) serveMember(ctx context.Context, h *handshake, conn session.Conn, hello wire.Hello) error {
 	c := r.connections.add()
 	if c == nil {
 		return errRelayFull
 	}
-	defer r.connections.remove(c)
-	admission, err := r.join(ctx, c.number, hello)
+	admission, err := r.join(ctx, r.joinRequest(c, conn, hello))
 	if err != nil {
+		r.connections.remove(c, false)
 		return err
 	}
-	s := session.New(ctx, &r.sessions, h.conn)
+	s := session.New(ctx, &r.sessions, conn, admission, r.greeting(admission)...)
 	r.connections.admit(c, admission, s)
 	r.handshakes.end(h)
-	r.joins[joinResult(nil)].Add(1)
 
-	welcome := r.welcome(admission)
-	log := r.log.With("member", welcome.ClientID, "address", welcome.Address, "player", admission.Member.Name)
-	log.Info("member joined", "network", admission.Network, "from", h.conn.RemoteAddr())
-	log.Info("member left", "reason", s.Run(frames, admission, welcome))
+	member, event, result := admission.Member, "member joined", joinResult(nil)
+	if member.Tenure > 1 {
+		event, result = "member resumed", "resumed"
+	}
+	r.joins[result].Add(1)
+	log := r.log.With("member", uint32(member.Id), "address", wire.Addr(member.Address), "player", member.Name)
+	log.Info(event, "network", admission.Network, "from", h.conn.RemoteAddr(), "encrypted", conn.Encrypted)
+
+	reason := s.Run()
+	r.connections.remove(c, session.Final(reason))
+	if event = "member left"; member.Tenure > 0 && !session.Final(reason) {
+		event = "member's connection ended"
+	}
+	log.Info(event, "reason", reason)
 	return nil
 }
 
-func (r *relay) join(ctx context.Context, connection uint64, hello wire.Hello) (_ *clusterv1.Admission, err error) {
+func (r *relay) joinRequest(c *connection, conn session.Conn, hello wire.Hello) *clusterv1.JoinRequest {
+	req := &clusterv1.JoinRequest{
+		Relay: uint64(r.id), Connection: c.number, Encrypted: conn.Encrypted,
+		Network: []byte(hello.Network), Ticket: []byte(hello.Ticket), Player: []byte(hello.Player), Address: uint32(hello.Address),
+	}
+	if !r.cfg.noExtensions {
+		req.Extended, req.Secret = hello.Extended, []byte(hello.Secret)
+	}
+	return req
+}
+
+func (r *relay) join(ctx context.Context, req *clusterv1.JoinRequest) (_ *clusterv1.Admission, err error) {
 	ctx, span := r.tracer.Start(ctx, "join", trace.WithSpanKind(trace.SpanKindServer))
 	defer func() {
 		result := joinResult(err)
@@ -109,10 +138,7 @@ func (r *relay) join(ctx context.Context, connection uint64, hello wire.Hello) (
 	}()
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	resp, err := r.control.Join(ctx, &clusterv1.JoinRequest{
-		Relay: uint64(r.id), Connection: connection,
-		Network: []byte(hello.Network), Ticket: []byte(hello.Ticket), Player: []byte(hello.Player), Address: uint32(hello.Address),
-	})
+	resp, err := r.control.Join(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -125,14 +151,22 @@ func (r *relay) join(ctx context.Context, connection uint64, hello wire.Hello) (
 	return resp.GetAdmission(), nil
 }
 
-func (r *relay) welcome(admission *clusterv1.Admission) wire.Welcome {
-	member := admission.Member
-	w := wire.Welcome{
-		ClientID: uint32(member.Id), UDPToken: r.tokens.For(uint32(member.Id)),
+// greeting is the first frames for a client that has been admitted.
+func (r *relay) greeting(admission *clusterv1.Admission) []wire.Message {
+	member, id := admission.Member, uint32(admission.Member.Id)
+	welcome := wire.Welcome{
+		ClientID: id, UDPToken: r.tokens.For(id),
 		Address: wire.Addr(member.Address), Netmask: wire.Addr(member.Netmask), IPXNetwork: admission.IpxNetwork,
 	}
-	if r.edge != nil {
-		w.UDPPort = cmp.Or(r.cfg.publicUDPPort, r.ports.udpPort())
+	if r.edge != nil && (member.Tenure > 0 || !member.Encrypted) { // a plain client cannot seal
+		welcome.UDPPort = cmp.Or(r.cfg.publicUDPPort, r.ports.udpPort())
 	}
-	return w
+	if member.Tenure == 0 {
+		return []wire.Message{welcome}
+	}
+	extensions := wire.Extensions{MaxStreams: uint32(r.cfg.streams.Streams), Secret: string(admission.Secret)}
+	if member.Encrypted {
+		extensions.UDPKey = string(r.tokens.KeyFor(id))
+	}
+	return []wire.Message{welcome, extensions}
 }

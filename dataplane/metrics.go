@@ -15,7 +15,7 @@ type joinCounts map[string]*atomic.Int64
 
 func newJoinCounts() joinCounts {
 	counts := joinCounts{}
-	for _, result := range []string{"welcomed", "protocol", "unauthorized", "network_full", "bad_request", "relay_full", "failed"} {
+	for _, result := range []string{"welcomed", "resumed", "protocol", "unauthorized", "network_full", "bad_request", "relay_full", "failed"} {
 		counts[result] = new(atomic.Int64)
 	}
 	return counts
@@ -57,7 +57,7 @@ func (r *relay) instrument(t *telemetry.Telemetry) {
 		r.byPath(func(tally *lan.Tally) uint64 { return tally.Datagrams.Load() }))
 	t.Counter("lanyard.relay.traffic", "By", "Datagrams' payloads, by path and direction",
 		r.byPath(func(tally *lan.Tally) uint64 { return tally.Bytes.Load() }))
-	t.Level("lanyard.relay.streams", "Ends of streams; a stream has two", func(report telemetry.Report) {
+	t.Level("lanyard.relay.streams", "Ends of streams that the relay keeps for plain clients", func(report telemetry.Report) {
 		report(int64(r.streams.Count()))
 	})
 	t.Counter("lanyard.relay.stream.traffic", "By", "Stream data from and to clients", func(report telemetry.Report) {

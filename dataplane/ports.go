@@ -17,8 +17,11 @@ type Ports struct {
 	udp *udp.Socket // nil with --no-udp
 }
 
-// Listen opens a relay's ports. Players who connect wait until the relay is run.
+// Listen checks a relay's settings and opens its ports. Players who connect wait until the relay is run.
 func Listen(cfg *Config) (*Ports, error) {
+	if err := cfg.check(); err != nil {
+		return nil, err
+	}
 	// A free TCP port is nearly always free for UDP too.
 	const attempts = 10
 	for attempt := 1; ; attempt++ {

@@ -1,6 +1,6 @@
 // Package dataplane is a relay: it takes players' connections, and moves their datagrams and streams.
 //
-// A connection is accepted (accept.go), has its Hello judged by the control plane (handshake.go), and
+// A connection is accepted (accept.go), may begin with TLS (tls.go), has its Hello judged by the control plane (handshake.go), and
 // becomes a session. From there on nothing needs the control plane: datagrams go through the switch
 // (internal/lan), streams through tunnels (internal/tunnel), and either to other relays over NATS
 // (internal/mesh). A relay keeps nothing on disk, and has a new identity at each start.
@@ -8,6 +8,7 @@ package dataplane
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -78,6 +79,7 @@ type relay struct {
 	tracer trace.Tracer
 	ports  *Ports
 	links  Links
+	tls    *tls.Config
 
 	state       atomic.Int32
 	joins       joinCounts
@@ -115,6 +117,7 @@ func newRelay(cfg *Config, ports *Ports, links Links, pin link.Pin, t *telemetry
 	r.streams = tunnel.NewHub(cfg.streams, &r.drops, r.mesh.Send)
 	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Limits: cfg.sessionLimits()}
 	r.connections = connections{relay: id, limit: cfg.maxPlayers, leave: r.control.Leave, open: map[uint64]*connection{}}
+	r.tls = r.newTLSConfig()
 	r.instrument(t)
 	return r
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (l *lan) faultyClient(player string) *goClient {
 
 func (l *lan) start(config client.Config, c *goClient) *goClient {
 	l.t.Helper()
-	config.Server, config.Network = l.nextRelay(), l.name
+	config.Server, config.Network = cmp.Or(config.Server, l.nextRelay()), l.name
 	var err error
 	c.t = l.t
 	c.Client, err = client.Join(c.patience(), config)
@@ -153,7 +154,7 @@ func (l *lan) goPair() (a, b *goClient) {
 
 func expectFrom(t *testing.T, socket net.PacketConn, payload string, from net.Addr) {
 	t.Helper()
-	buffer := make([]byte, 2000)
+	buffer := make([]byte, 1<<16)
 	n, addr, err := socket.ReadFrom(buffer)
 	noError(t, err)
 	same(t, string(buffer[:n]), payload)
@@ -195,9 +196,21 @@ func TestGoClient(t *testing.T) {
 		aRejectIsReturnedAsItIs,
 		clientsFindEachOtherOverUDPAndIPX,
 		aListenerIsReachedWhileUDPComesAndGoes,
+		dialFailsAsOnALAN,
+		bytesWrittenBeforeCloseArriveAndACutShows,
+	)
+}
+
+func TestGoClientWithAPlainServer(t *testing.T) {
+	t.Parallel()
+	check(t, testbed.StartServer(t, "--relays", "2", "--no-extensions"),
+		clientsSeeEachOtherComeAndGo,
+		clientsFindEachOtherOverUDPAndIPX,
 		aClientTakesItsAddressBackFromItsDeadConnection,
 		dialFailsAsOnALAN,
 		bytesWrittenBeforeCloseArriveAndACutShows,
+		streamsBehaveAsConnections,
+		manyStreamsEchoAtOnce,
 	)
 }
 

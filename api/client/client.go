@@ -1,9 +1,9 @@
 // Package client joins a Lanyard network from Go, and offers its virtual LAN through the standard library's
 // interfaces: [net.PacketConn] for UDP and IPX, [net.Listener] and [net.Conn] for TCP.
 //
-// A [Client] that loses its relay reconnects by itself and asks for the same address. Sockets and listeners
-// live on, datagrams sent in the meantime are dropped, and streams are reset. Only a [wire.Reject] or
-// [Client.Close] ends it.
+// A [Client] that loses its relay resumes at another by itself. Datagrams sent in the meantime are dropped, and
+// all else goes on. After more than 30 s, or with a plain version 1 server, it joins anew and asks for the same
+// address: sockets and listeners live on, and streams are reset. Only a [wire.Reject] or [Client.Close] ends it.
 //
 // Sockets fail as the kernel's do, with a [*net.OpError] around [os.ErrDeadlineExceeded], [net.ErrClosed] or
 // a [syscall.Errno]. The one difference from a real LAN is that a member cannot reach itself.
@@ -13,19 +13,25 @@ package client
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
-// closeTimeout is how long Close waits for the relay: enough to send a full socket buffer over a home line,
-// and little enough that a dead relay does not keep a program from exiting.
-const closeTimeout = 10 * time.Second
+const (
+	// closeTimeout is how long Close waits for the relay and the peers: enough to send a full window over a home line,
+	// and little enough that a dead one does not keep a program from exiting.
+	closeTimeout = 10 * time.Second
+	// goodbyeTimeout is for the Leave alone, without which peers would be left waiting for the client to resume.
+	goodbyeTimeout = 250 * time.Millisecond
+)
 
 // Config says which network to join, and as whom. Only Server is required.
 type Config struct {
@@ -37,6 +43,12 @@ type Config struct {
 	Ticket string
 	// Address is a virtual address to ask for. One that cannot be had is silently replaced with another.
 	Address netip.Addr
+	// Fingerprint is that of the cluster's key, as given out with a ticket. With one, all traffic is encrypted.
+	Fingerprint string
+	// Encrypt encrypts without a Fingerprint. The relays then need a certificate for Server's host, from one of
+	// RootCAs or, if that is nil, of the system's authorities. RootCAs alone implies Encrypt.
+	Encrypt bool
+	RootCAs *x509.CertPool
 	// DisableUDP keeps datagrams on the TCP connection.
 	DisableUDP bool
 	// DialContext, if set, opens the "tcp" and "udp" connections to a relay's IP address and port.
@@ -48,6 +60,8 @@ type Client struct {
 	stop context.CancelCauseFunc // ends run
 	done chan struct{}           // closed when run has returned
 
+	splitCount atomic.Uint32 // of the datagrams that were sent in fragments
+
 	// mu guards the fields below, and all that changes in the client's link, sockets, listeners and streams.
 	// It is never held across I/O.
 	mu      sync.Mutex
@@ -55,15 +69,17 @@ type Client struct {
 	state   State
 	peers   map[uint32]Peer
 	drops   Drops
+	member  *membership
 	link    *link // nil between connections
 	ended   error // once set, what every call fails with
+	untidy  error // why Shutdown did not end in a Leave with all bytes delivered
 	udp     ports[*PacketConn]
 	ipx     ports[*PacketConn]
 	tcp     ports[*Listener] // a nil Listener holds the port of a dialled stream
 }
 
 // Join connects to a relay and returns once it has been given an address. It keeps trying until ctx ends or
-// the relay refuses, in which case the error is a [wire.Reject]. Afterwards ctx has no effect.
+// the relay refuses, in which case the error is a [wire.Reject], or cannot be trusted: [ErrUntrusted]. Afterwards ctx has no effect.
 func Join(ctx context.Context, config Config) (*Client, error) {
 	connector, err := newConnector(config)
 	if err != nil {
@@ -73,7 +89,7 @@ func Join(ctx context.Context, config Config) (*Client, error) {
 }
 
 func join(ctx context.Context, connector *connector) (*Client, error) {
-	first, err := connector.connect(ctx)
+	first, err := connector.connect(ctx, func() bool { return true })
 	if err != nil {
 		return nil, err
 	}
@@ -84,49 +100,6 @@ func join(ctx context.Context, connector *connector) (*Client, error) {
 	return c, nil
 }
 
-// run serves one link after another, until the client ends.
-func (c *Client) run(ctx context.Context, connector *connector, l *link) {
-	defer close(c.done)
-	defer c.stop(nil)
-	for c.detach(l.serve(ctx)) {
-		next, err := connector.connect(ctx)
-		if err != nil {
-			c.mu.Lock()
-			c.endLocked(err)
-			c.mu.Unlock()
-			return
-		}
-		l = c.attach(next)
-	}
-}
-
-// attach makes a new connection the client's link.
-func (c *Client) attach(a admission) *link {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.link = newLink(c, a)
-	if c.ended == nil {
-		c.state = connectedState(a)
-		c.changed.Broadcast()
-	}
-	return c.link
-}
-
-// detach forgets a link that was lost for the given cause, and reports whether to make another.
-func (c *Client) detach(cause error) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.link = nil
-	if isReject(cause) {
-		c.endLocked(cause)
-	}
-	if c.ended != nil {
-		return false
-	}
-	c.disconnectLocked(Reconnecting, cause)
-	return true
-}
-
 // endLocked fails every call from now on, and those that are waiting. The first cause stands.
 func (c *Client) endLocked(cause error) {
 	if c.ended != nil {
@@ -134,6 +107,7 @@ func (c *Client) endLocked(cause error) {
 	}
 	c.ended = cause
 	c.disconnectLocked(Closed, cause)
+	clear(c.peers)
 	for _, s := range c.udp.bound {
 		s.closeLocked(cause)
 	}
@@ -154,28 +128,42 @@ func (c *Client) Close() error {
 	return c.Shutdown(ctx)
 }
 
-// Shutdown closes the client's sockets and listeners, hands the relay all that has been written, and leaves
-// the network. A stream that was not closed first ends at its peer in a reset, after its bytes.
+// Shutdown closes the client's sockets and listeners, sees to it that all that has been written will be delivered,
+// and leaves the network. A stream that was not closed first ends at its peer in a reset, after its bytes.
 //
 // An error means that ctx ended or the connection broke first, so that the last bytes may be lost. Either way
 // the client's goroutines and connections are gone.
 func (c *Client) Shutdown(ctx context.Context) error {
 	c.mu.Lock()
+	first := c.ended == nil
 	c.endLocked(net.ErrClosed)
-	l := c.link
-	if l != nil {
-		l.leaveLocked()
-	} else {
-		c.stop(net.ErrClosed)
-	}
+	c.member.leaveLocked()
+	c.stopIfOverLocked()
 	c.mu.Unlock()
 
-	defer context.AfterFunc(ctx, func() { c.stop(context.Cause(ctx)) })()
-	<-c.done
-	if l != nil && !l.left() {
-		return fmt.Errorf("leaving the network at %v: %w", l.relay, l.lost)
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		c.hurry(context.Cause(ctx))
+	}
+	if first && c.untidy != nil {
+		return fmt.Errorf("leaving the network at %v: %w", c.State().Relay, c.untidy)
 	}
 	return nil
+}
+
+// hurry gives up the streams that a Leave is waiting for, and returns once run has.
+func (c *Client) hurry(cause error) {
+	c.mu.Lock()
+	grace := time.Duration(0)
+	if c.member.unfinishedLocked() {
+		c.untidy, grace = cause, goodbyeTimeout
+		c.member.dropStreamsLocked(cause)
+		c.stopIfOverLocked()
+	}
+	c.mu.Unlock()
+	defer time.AfterFunc(grace, func() { c.stop(cause) }).Stop()
+	<-c.done
 }
 
 func isReject(err error) bool {

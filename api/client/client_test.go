@@ -35,11 +35,12 @@ func TestServerIsAHostWithAnOptionalPort(t *testing.T) {
 
 func TestABadConfigIsNamedWithoutItsTicket(t *testing.T) {
 	for want, config := range map[string]Config{
-		`server ""`:        {},
-		`server ":1"`:      {Server: ":1"},
-		`server "a:70000"`: {Server: "a:70000"},
-		"IPv4 only":        {Server: "192.0.2.1", Address: netip.IPv6Loopback()},
-		"a Hello holds":    {Server: "192.0.2.1", Network: strings.Repeat("n", 1<<16)},
+		`server ""`:         {},
+		`server ":1"`:       {Server: ":1"},
+		`server "a:70000"`:  {Server: "a:70000"},
+		"IPv4 only":         {Server: "192.0.2.1", Address: netip.IPv6Loopback()},
+		"fingerprint: want": {Server: "192.0.2.1", Fingerprint: "open-sesame"},
+		"a Hello holds":     {Server: "192.0.2.1", Network: strings.Repeat("n", 1<<16)},
 	} {
 		config.Ticket = "open-sesame"
 		_, err := newConnector(config)
@@ -54,7 +55,7 @@ func TestJoinSendsTheConfigAndReportsTheWelcome(t *testing.T) {
 		wait := s.start(s.t.Context(), s.connector(Config{
 			Server: "192.0.2.1", Network: "friday", Ticket: "t", Player: "Ada", Address: other.IP(),
 		}))
-		s.equal(s.admit(overTCP), wire.Hello{Version: 1, Network: "friday", Ticket: "t", Player: "Ada", Address: other})
+		s.equal(s.admit(overTCP), wire.Hello{Version: 1, Network: "friday", Ticket: "t", Player: "Ada", Address: other, Extended: true})
 		s.must(wait())
 		time.Sleep(40 * time.Millisecond)
 		s.send(wire.Pong{Nonce: 1})
@@ -140,7 +141,7 @@ func TestASilentRelayIsGivenUp(t *testing.T) {
 
 func TestUnknownFramesAreIgnoredAndACutOffOneEndsTheConnection(t *testing.T) {
 	joined(t, overTCP, func(s *script) {
-		s.send(wire.Unknown{Type: 0xA0, Body: []byte("later")}, wire.StreamData{StreamID: 5, Data: []byte("stray")})
+		s.send(wire.Unknown{Type: 0xFE, Body: []byte("later")}, wire.StreamData{StreamID: 5, Data: []byte("stray")})
 		s.expectNothing()
 		s.send(wire.Unknown{Type: wire.TypePeerJoined, Body: []byte{1}})
 		s.failsWith(s.client.State().Err, wire.ErrTruncated)

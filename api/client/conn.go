@@ -16,11 +16,11 @@ import (
 // Read returns [io.EOF] only if the peer finished sending and every byte has been read. A stream that was cut
 // yields the bytes that did arrive, and then [syscall.ECONNRESET].
 //
-// Read each stream promptly. They share one connection, so one with 1 MiB unread holds up the others, and is
-// reset if none of that is read for 20 seconds.
+// A stream that is not read slows its own writer, and nothing else. Only with a plain version 1 server does one with
+// 1 MiB unread hold up the others, and get reset if none of that is read for 20 seconds.
 type Conn struct {
-	link          *link
-	id            uint32
+	member        *membership
+	key           streamKey
 	local, remote netip.AddrPort
 
 	// Guarded by mu, which is the client's.
@@ -48,7 +48,7 @@ func (s *Conn) Read(p []byte) (int, error) {
 		case s.readDeadline.passed():
 			return 0, s.opError("read", os.ErrDeadlineExceeded)
 		case s.in.Len() > 0 || len(p) == 0:
-			s.changed.Broadcast()
+			defer s.refillLocked()
 			return s.in.Read(p)
 		case s.peerFinished:
 			return 0, io.EOF
@@ -56,6 +56,14 @@ func (s *Conn) Read(p []byte) (int, error) {
 			return 0, s.opError("read", s.failed)
 		}
 		s.changed.Wait()
+	}
+}
+
+func (s *Conn) refillLocked() {
+	if s.tunnel == nil {
+		s.changed.Broadcast() // for the link's reader
+	} else if !s.forgotten && s.pullLocked() {
+		s.scheduleLocked()
 	}
 }
 
@@ -80,7 +88,7 @@ func (s *Conn) Write(p []byte) (int, error) {
 		n := min(len(p)-written, sendBuffer-s.out.Len())
 		s.out.Write(p[written : written+n])
 		written += n
-		s.link.outbox.schedule(s)
+		s.scheduleLocked()
 	}
 	return written, nil
 }
@@ -128,8 +136,9 @@ func (s *Conn) Close() error {
 	s.closed, s.in = true, bytes.Buffer{}
 	s.readDeadline.clear()
 	s.writeDeadline.clear()
-	s.finishLocked()
-	s.lingerLocked()
+	if s.finishLocked(); s.tunnel == nil {
+		s.lingerLocked()
+	}
 	return nil
 }
 

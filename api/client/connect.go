@@ -1,7 +1,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,18 +15,23 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/stream"
 )
 
 const (
 	// dialTimeout allows for two lost SYNs before the next address gets its turn.
 	dialTimeout = 5 * time.Second
-	// welcomeTimeout covers a relay that must first find out whether our old connection is dead.
-	welcomeTimeout = 10 * time.Second
+	// lookupPatience is how long a look-up may take once there are addresses to fall back on.
+	lookupPatience = 2 * time.Second
 	// minBackoff is about the time that a relay takes to restart.
 	minBackoff = 200 * time.Millisecond
 	// maxBackoff spreads a large cluster's players thinly enough, yet has them back soon after an outage.
 	maxBackoff = 5 * time.Second
+	// resumeBackoff replaces it while there are streams to save.
+	resumeBackoff = time.Second
 )
+
+var errUnwanted = errors.New("no new connection is needed any more")
 
 // A connector gets a client admitted, again and again.
 type connector struct {
@@ -33,23 +40,16 @@ type connector struct {
 	disableUDP bool
 	lookup     func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial       dialFunc
+	tls        *tls.Config // nil in the clear
 
-	hello      wire.Hello    // asks for the address last given
+	hello      wire.Hello    // asks for the address last given, and to resume
 	backoff    time.Duration // the longest wait before the next round of attempts
+	ips        []netip.Addr  // as last looked up
 	last       netip.Addr    // the relay that last admitted us
 	admittedAt time.Time
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
-
-// An admission is a connection that has just been welcomed.
-type admission struct {
-	relay   netip.AddrPort
-	conn    net.Conn
-	frames  *wire.FrameReader
-	welcome wire.Welcome
-	dialUDP func(context.Context) (net.Conn, error) // nil if either side does without UDP
-}
 
 func newConnector(config Config) (*connector, error) {
 	host, port, err := splitServer(config.Server)
@@ -59,19 +59,23 @@ func newConnector(config Config) (*connector, error) {
 	if config.Address.IsValid() && !config.Address.Unmap().Is4() {
 		return nil, fmt.Errorf("address %v: a virtual LAN is IPv4 only", config.Address)
 	}
-	room := wire.MaxFrame - len(wire.AppendFrame(nil, wire.Hello{}))
+	room := wire.MaxFrame - len(wire.AppendFrame(nil, wire.Hello{Extended: true})) - maxSecret
 	if size := len(config.Network) + len(config.Ticket) + len(config.Player); size > room {
 		return nil, fmt.Errorf("network, ticket and player take %d bytes, and a Hello holds %d", size, room)
+	}
+	encryption, err := tlsConfig(config, host)
+	if err != nil {
+		return nil, err
 	}
 	if config.DialContext == nil {
 		config.DialContext = new(net.Dialer).DialContext
 	}
 	return &connector{
 		host: host, port: port, disableUDP: config.DisableUDP,
-		lookup: net.DefaultResolver.LookupNetIP, dial: config.DialContext,
+		lookup: net.DefaultResolver.LookupNetIP, dial: config.DialContext, tls: encryption,
 		hello: wire.Hello{
 			Version: wire.Version, Network: config.Network, Ticket: config.Ticket, Player: config.Player,
-			Address: wire.AddrFrom(config.Address),
+			Address: wire.AddrFrom(config.Address), Extended: true,
 		},
 	}, nil
 }
@@ -91,20 +95,25 @@ func splitServer(server string) (string, uint16, error) {
 	return "", 0, fmt.Errorf("server %q: want host or host:port", server)
 }
 
-// connect tries until it is admitted or rejected, or ctx ends.
-func (c *connector) connect(ctx context.Context) (admission, error) {
+// connect tries until it is admitted or rejected, or ctx ends, or a connection is no longer wanted.
+func (c *connector) connect(ctx context.Context, wanted func() bool) (admission, error) {
 	// Only a connection that lasted earns a retry at once, or a relay that drops us on sight would be hammered.
-	if time.Since(c.admittedAt) > maxBackoff {
+	start, resuming := time.Now(), c.hello.Secret != ""
+	if lasted := start.Sub(c.admittedAt); lasted > maxBackoff || resuming && lasted > minBackoff {
 		c.backoff = 0
 	}
 	failure := errors.New("no answer")
-	for sleep(ctx, c.nextWait()) {
+	for sleep(ctx, c.nextWait(resuming && time.Since(start) < stream.Patience)) {
+		if !wanted() {
+			return admission{}, errUnwanted
+		}
 		a, err := c.tryEachAddress(ctx)
 		if err == nil {
-			c.hello.Address, c.last, c.admittedAt = a.welcome.Address, a.relay.Addr(), time.Now()
+			c.remember(a)
 			return a, nil
 		}
-		if isReject(err) {
+		// Later on, what cannot be trusted is more likely a hotel's portal than a mistake in the config.
+		if isReject(err) || errors.Is(err, ErrUntrusted) && c.admittedAt.IsZero() {
 			return admission{}, err
 		}
 		if ctx.Err() == nil {
@@ -114,32 +123,52 @@ func (c *connector) connect(ctx context.Context) (admission, error) {
 	return admission{}, fmt.Errorf("joining at %s: %w: %w", c.host, context.Cause(ctx), failure)
 }
 
+func (c *connector) remember(a admission) {
+	c.hello.Address, c.hello.Secret, c.last, c.admittedAt = a.welcome.Address, "", a.relay.Addr(), time.Now()
+	if a.extensions != nil {
+		c.hello.Secret = a.extensions.Secret
+	}
+}
+
 // nextWait is zero at first and then doubles, with jitter so that a lost relay's players do not return in step.
-func (c *connector) nextWait() time.Duration {
+func (c *connector) nextWait(urgent bool) time.Duration {
+	if urgent {
+		c.backoff = min(c.backoff, resumeBackoff)
+	}
 	wait := c.backoff/2 + rand.N(c.backoff/2+1)
 	c.backoff = min(max(2*c.backoff, minBackoff), maxBackoff)
 	return wait
 }
 
-// tryEachAddress looks the name up afresh, as relays come and go. It takes each address through the whole
-// handshake, because a relay that is draining still accepts connections.
+// addresses looks the name up afresh, as relays come and go. The relay that was just lost is the least likely
+// to answer, and comes last.
+func (c *connector) addresses(ctx context.Context) ([]netip.Addr, error) {
+	if c.ips != nil { // which are better than a long wait
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, lookupPatience)
+		defer cancel()
+	}
+	if ips, err := c.lookup(ctx, "ip", c.host); err == nil {
+		c.ips = ips
+	} else if c.ips == nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(c.ips, func(ip netip.Addr) bool { return ip.Unmap() == c.last })
+	return slices.Concat(c.ips[i+1:], c.ips[:i+1]), nil
+}
+
+// tryEachAddress takes each address through the whole handshake, because a relay that is draining still accepts connections.
 func (c *connector) tryEachAddress(ctx context.Context) (admission, error) {
-	ips, err := c.lookup(ctx, "ip", c.host)
-	if err != nil {
-		return admission{}, err
-	}
-	// The relay that was just lost is the least likely to answer.
-	if i := slices.IndexFunc(ips, func(ip netip.Addr) bool { return ip.Unmap() == c.last }); i >= 0 {
-		ips = slices.Concat(ips[i+1:], ips[:i+1])
-	}
-	err = fmt.Errorf("%s has no address", c.host)
+	ips, failure := c.addresses(ctx)
 	for _, ip := range ips {
-		var a admission
-		if a, err = c.try(ctx, netip.AddrPortFrom(ip.Unmap(), c.port)); err == nil || isReject(err) {
+		a, err := c.try(ctx, netip.AddrPortFrom(ip.Unmap(), c.port))
+		if err == nil || isReject(err) {
 			return a, err
+		} else if !errors.Is(failure, ErrUntrusted) {
+			failure = err
 		}
 	}
-	return admission{}, err
+	return admission{}, cmp.Or(failure, fmt.Errorf("%s has no address", c.host))
 }
 
 func (c *connector) try(ctx context.Context, relay netip.AddrPort) (admission, error) {
@@ -149,9 +178,9 @@ func (c *connector) try(ctx context.Context, relay netip.AddrPort) (admission, e
 	if err != nil {
 		return admission{}, err
 	}
-	a := admission{relay: relay, conn: conn, frames: wire.NewFrameReader(conn)}
+	a := admission{relay: relay, conn: conn}
 	keep := context.AfterFunc(ctx, func() { conn.Close() })
-	a.welcome, err = c.handshake(conn, a.frames)
+	err = a.handshake(c.hello, c.tls)
 	if !keep() {
 		err = context.Cause(ctx)
 	}
@@ -162,33 +191,9 @@ func (c *connector) try(ctx context.Context, relay netip.AddrPort) (admission, e
 		}
 		return admission{}, err
 	}
-	if a.welcome.UDPPort != 0 && !c.disableUDP {
+	if a.mayUseUDP() && !c.disableUDP {
 		target := netip.AddrPortFrom(relay.Addr(), a.welcome.UDPPort).String()
 		a.dialUDP = func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, "udp", target) }
 	}
 	return a, nil
-}
-
-func (c *connector) handshake(conn net.Conn, frames *wire.FrameReader) (wire.Welcome, error) {
-	if err := conn.SetDeadline(time.Now().Add(welcomeTimeout)); err != nil {
-		return wire.Welcome{}, err
-	}
-	if _, err := conn.Write(wire.AppendFrame(nil, c.hello)); err != nil {
-		return wire.Welcome{}, err
-	}
-	kind, body, err := frames.Next(wire.MaxFrame)
-	if err != nil {
-		return wire.Welcome{}, err
-	}
-	answer, err := wire.Parse(kind, body)
-	if err != nil {
-		return wire.Welcome{}, err
-	}
-	switch answer := answer.(type) {
-	case wire.Welcome:
-		return answer, conn.SetDeadline(time.Time{})
-	case wire.Reject:
-		return wire.Welcome{}, answer
-	}
-	return wire.Welcome{}, fmt.Errorf("the first frame has type %#02x: is this a relay?", uint8(kind))
 }

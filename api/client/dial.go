@@ -27,7 +27,7 @@ func (c *Client) Dial(ctx context.Context, to netip.AddrPort) (*Conn, error) {
 }
 
 func (c *Client) dialLocked(ctx context.Context, to netip.AddrPort) (*Conn, error) {
-	err := await(ctx, &c.changed, func() bool { return c.ended != nil || c.link != nil && c.link.lost == nil })
+	err := await(ctx, &c.changed, func() bool { return c.ended != nil || c.link != nil })
 	switch {
 	case err != nil:
 		return nil, err
@@ -35,15 +35,20 @@ func (c *Client) dialLocked(ctx context.Context, to netip.AddrPort) (*Conn, erro
 		return nil, c.ended
 	case !c.state.Subnet.Contains(to.Addr()):
 		return nil, syscall.ENETUNREACH
+	case c.member.extended() && c.member.fullLocked():
+		return nil, refusal(wire.StreamLimit)
 	}
 	port, err := c.tcp.bind(0, ipPorts, nil)
 	if err != nil {
 		return nil, err
 	}
 
-	l := c.link
-	s := l.newStreamLocked(l.freeIDLocked(), port, to)
-	l.outbox.control(wire.StreamOpen{StreamID: s.id, Peer: wire.AddrFrom(to.Addr()), PeerPort: to.Port(), LocalPort: port})
+	s := c.member.newStreamLocked(c.member.freeKeyLocked(), port, to)
+	if id, peer := s.key.streamID, wire.AddrFrom(to.Addr()); c.member.extended() {
+		s.startTunnelLocked(wire.StreamName{StreamID: id, Peer: peer, PeerPort: to.Port(), LocalPort: port})
+	} else {
+		c.link.outbox.control(wire.StreamOpen{StreamID: id, Peer: peer, PeerPort: to.Port(), LocalPort: port})
+	}
 	if err := await(ctx, &s.changed, func() bool { return s.accepted || s.failed != nil }); err != nil {
 		s.resetLocked(err)
 		return nil, err
@@ -54,12 +59,12 @@ func (c *Client) dialLocked(ctx context.Context, to netip.AddrPort) (*Conn, erro
 	return s, nil
 }
 
-// freeIDLocked goes round all ids, so that a late frame for an old stream finds no new one.
-func (l *link) freeIDLocked() uint32 {
+// freeKeyLocked goes round all ids, so that a late frame for an old stream finds no new one.
+func (m *membership) freeKeyLocked() streamKey {
 	for {
-		l.lastID = (l.lastID + 1) % wire.FirstDeliveredStream
-		if l.streams[l.lastID] == nil {
-			return l.lastID
+		m.lastID = (m.lastID + 1) % wire.FirstDeliveredStream
+		if key := (streamKey{streamID: m.lastID}); m.streams[key] == nil {
+			return key
 		}
 	}
 }

@@ -19,15 +19,22 @@ func FuzzWhatARelaySends(f *testing.F) {
 		wire.PeerJoined{ClientID: 2, Address: other, Name: "Bo"}, wire.Ping{}, wire.Pong{Nonce: 1}, datagram,
 		wire.StreamOpen{StreamID: delivered, Peer: other, LocalPort: 7}, wire.StreamAccept{StreamID: 1},
 		wire.StreamData{StreamID: delivered, Data: []byte("hi")}, wire.StreamClose{StreamID: delivered},
-		wire.StreamReject{StreamID: 1}, wire.PeerLeft{ClientID: 2}, wire.Reject{Code: 2},
+		wire.Segment{StreamName: wire.StreamName{PeerID: 2, Peer: other, LocalPort: 7, StreamID: delivered}, State: wire.EndOpened, Length: 2, Limit: 9, Data: []byte("hi")},
+		wire.Segment{StreamName: wire.StreamName{PeerID: 2, Peer: other, StreamID: 1}, State: wire.EndOpened | wire.EndAccepted, Seen: wire.EndOpened},
+		wire.Roster{}, wire.Move{}, wire.StreamReject{StreamID: 1}, wire.PeerLeft{ClientID: 2}, wire.Reject{Code: 2},
 	} {
 		frames = wire.AppendFrame(frames, m)
 	}
-	f.Add(uint32(self), uint32(overUDP.Netmask), frames, wire.AppendPacket(nil, overUDP.ClientID, overUDP.UDPToken, datagram))
-	f.Fuzz(func(t *testing.T, address, netmask uint32, frames, packet []byte) {
+	f.Add(uint32(self), uint32(overUDP.Netmask), false, frames, wire.AppendPacket(nil, overUDP.ClientID, overUDP.UDPToken, datagram))
+	f.Add(uint32(self), uint32(overUDP.Netmask), true, frames, wire.AppendPacket(nil, overUDP.ClientID, overUDP.UDPToken, wire.Fragment{Index: 1, Count: 2}))
+	f.Fuzz(func(t *testing.T, address, netmask uint32, withExtensions bool, frames, packet []byte) {
 		welcome := overUDP
 		welcome.Address, welcome.Netmask = wire.Addr(address), wire.Addr(netmask)
-		joined(t, welcome, func(s *script) {
+		start := joined
+		if withExtensions {
+			start = extended
+		}
+		start(t, welcome, func(s *script) {
 			if state := s.client.State(); !state.Subnet.Contains(state.Address) {
 				s.t.Fatalf("%+v", state)
 			}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"sync"
 	"time"
 
@@ -17,7 +16,13 @@ const (
 	pingInterval = 10 * time.Second
 	// silenceTimeout is three unanswered pings.
 	silenceTimeout = 3 * pingInterval
+	// suspicionTimeout is two heartbeats missed, after which another relay is tried.
+	suspicionTimeout = 2500 * time.Millisecond
+	// retirement is how long a link that has been replaced still takes the datagrams that were under way.
+	retirement = 2 * time.Second
 )
+
+var errRetired = errors.New("moved to another relay")
 
 // A link is one connection to a relay, from its Welcome on. It runs three goroutines: one reads frames and acts
 // on them (here), one writes frames (outbox.go), and one minds the UDP path (path.go).
@@ -26,26 +31,26 @@ type link struct {
 	admission
 
 	// Guarded by client.mu.
-	outbox    outbox
-	udp       net.Conn // set while datagrams travel over UDP
-	streams   map[uint32]*Conn
-	lastID    uint32 // of the streams that we opened
-	pinger    *time.Timer
-	pingNonce uint32
-	pingedAt  time.Time
-	lost      error // set once the link is of no more use
+	outbox     outbox
+	udp        *udpSocket // set while datagrams travel over UDP
+	pinger     *time.Timer
+	pingNonce  uint32
+	watchdog   *time.Timer // ends a suspicion's wait or, once the link is replaced, its retirement
+	heardAt    time.Time
+	toldToMove bool
+	lost       error // set once the link is of no more use
 }
 
 func newLink(c *Client, a admission) *link {
-	l := &link{client: c, admission: a, streams: map[uint32]*Conn{}}
+	l := &link{client: c, admission: a, pingNonce: firstPing, heardAt: time.Now()}
 	l.outbox.filled.L = &c.mu
-	l.pingLocked()
 	l.pinger = time.AfterFunc(pingInterval, l.keepAlive)
+	l.watchdog = time.AfterFunc(suspicionTimeout, func() { wake(&c.changed) })
 	return l
 }
 
-// serve runs the link until it is lost or ctx ends, and returns the cause.
-func (l *link) serve(ctx context.Context) error {
+// serve runs the link until it is lost or ctx ends.
+func (l *link) serve(ctx context.Context) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -57,60 +62,68 @@ func (l *link) serve(ctx context.Context) error {
 		workers.Go(func() { l.mindUDP(ctx) })
 	}
 	l.fail(l.readFrames())
-	return l.lost
 }
 
-// fail ends the link and resets its streams. The first cause stands, and never changes.
+// ailingLocked reports whether the client should resume elsewhere, though the link is not lost.
+func (l *link) ailingLocked() bool {
+	return l.extensions != nil && !l.outbox.leaveSent && (l.toldToMove || time.Since(l.heardAt) >= suspicionTimeout)
+}
+
+func (l *link) retireLocked() {
+	l.watchdog.Stop()
+	l.watchdog = time.AfterFunc(retirement, func() { l.fail(errRetired) })
+}
+
+// fail ends the link. The first cause stands, and never changes.
 func (l *link) fail(cause error) {
 	defer l.conn.Close()
-	l.client.mu.Lock()
-	defer l.client.mu.Unlock()
-	if l.lost == nil {
-		l.lost = cause
-		l.pinger.Stop()
-		l.outbox.filled.Signal()
-		for _, s := range l.streams {
-			s.dropLocked(errRelayLost)
-		}
+	c := l.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l.lost != nil {
+		return
 	}
-}
-
-// leaveLocked lets the outbox drain and end in a Leave, at which the relay hangs up. Were we to hang up first,
-// the next frame from the relay would draw a TCP reset, and that destroys whatever it has not yet read.
-func (l *link) leaveLocked() {
-	for _, s := range l.streams {
-		s.failLocked(net.ErrClosed)
-	}
-	l.outbox.leaving = true
+	l.lost = cause
+	l.pinger.Stop()
+	l.watchdog.Stop()
 	l.outbox.filled.Signal()
+	if c.link == l {
+		c.detachLocked()
+	}
 }
 
-// left reports whether a link that has been served ended with the relay hanging up on our Leave.
+// left reports whether the link ended with the relay hanging up on our Leave. Were we to hang up first, the next
+// frame from the relay would draw a TCP reset, and that destroys whatever it has not yet read.
 func (l *link) left() bool {
 	return l.outbox.leaveSent && (errors.Is(l.lost, io.EOF) || errors.Is(l.lost, io.ErrUnexpectedEOF))
 }
 
-func (l *link) readFrames() error {
-	for {
-		// A connection that refuses a deadline is closed, and the read says better how.
-		_ = l.conn.SetReadDeadline(time.Now().Add(silenceTimeout))
-		kind, body, err := l.frames.Next(wire.MaxFrame)
-		if err != nil {
-			return fmt.Errorf("reading from the relay: %w", err)
-		}
+func (l *link) readFrames() (err error) {
+	for kind, body := l.second.Type, l.second.Body; ; {
 		l.client.mu.Lock()
 		err = l.handleLocked(kind, body)
 		l.client.mu.Unlock()
 		if err != nil {
 			return err
 		}
+		// A connection that refuses a deadline is closed, and the read says better how.
+		_ = l.conn.SetReadDeadline(time.Now().Add(silenceTimeout))
+		if kind, body, err = l.frames.Next(wire.MaxFrame); err != nil {
+			return fmt.Errorf("reading from the relay: %w", err)
+		}
 	}
 }
 
 func (l *link) handleLocked(kind wire.Type, body []byte) error {
 	c := l.client
+	if c.link == l && l.extensions != nil {
+		l.heardAt = time.Now()
+		l.watchdog.Reset(suspicionTimeout)
+	}
 	if kind == wire.TypeDatagram {
 		return c.deliverLocked(body)
+	} else if c.link != l {
+		return nil
 	}
 	m, err := wire.Parse(kind, body)
 	if err != nil {
@@ -125,24 +138,11 @@ func (l *link) handleLocked(kind wire.Type, body []byte) error {
 		if m.Nonce == l.pingNonce && c.ended == nil {
 			c.state.RoundTrip = time.Since(l.pingedAt)
 		}
-	case wire.PeerJoined:
-		if c.ended == nil {
-			c.peers[m.ClientID] = Peer{ID: m.ClientID, Address: m.Address.IP(), Name: m.Name}
-			c.changed.Broadcast()
-		}
-	case wire.PeerLeft:
-		delete(c.peers, m.ClientID)
+	case wire.Move:
+		l.toldToMove = true
 		c.changed.Broadcast()
-	case wire.StreamOpen:
-		l.incomingLocked(m)
-	case wire.StreamAccept:
-		l.withStreamLocked(m.StreamID, (*Conn).onAcceptLocked)
-	case wire.StreamData:
-		l.withStreamLocked(m.StreamID, func(s *Conn) { s.onDataLocked(m.Data) })
-	case wire.StreamClose:
-		l.withStreamLocked(m.StreamID, (*Conn).onCloseLocked)
-	case wire.StreamReject:
-		l.withStreamLocked(m.StreamID, func(s *Conn) { s.onRejectLocked(m.Reason) })
+	default:
+		c.member.handleLocked(m)
 	}
 	if len(l.outbox.frames) > maxControlBytes {
 		return errors.New("the relay keeps asking, and does not read our answers")
@@ -150,25 +150,17 @@ func (l *link) handleLocked(kind wire.Type, body []byte) error {
 	return nil
 }
 
-// withStreamLocked ignores an unknown id, as frames may have been under way when we reset their stream.
-func (l *link) withStreamLocked(id uint32, handle func(*Conn)) {
-	if s := l.streams[id]; s != nil {
-		handle(s)
-	}
-}
-
 func (l *link) keepAlive() {
 	l.client.mu.Lock()
-	if l.lost == nil {
-		l.pingLocked()
+	current := l.client.link == l
+	if current {
+		l.pingNonce++
+		l.pingedAt = time.Now()
+		l.outbox.control(wire.Ping{Nonce: l.pingNonce})
 		l.pinger.Reset(pingInterval)
 	}
 	l.client.mu.Unlock()
-	l.announcePath()
-}
-
-func (l *link) pingLocked() {
-	l.pingNonce++
-	l.pingedAt = time.Now()
-	l.outbox.control(wire.Ping{Nonce: l.pingNonce})
+	if current {
+		l.announcePath()
+	}
 }

@@ -4,8 +4,6 @@ import (
 	"net"
 	"net/netip"
 	"sync"
-
-	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
 // backlog is how many streams may wait for Accept: two from each member of a full network.
@@ -41,20 +39,18 @@ func (c *Client) Listen(port uint16) (*Listener, error) {
 	return l, nil
 }
 
-// incomingLocked answers a StreamOpen. Like a kernel, it does not wait for Accept to be called.
-func (l *link) incomingLocked(open wire.StreamOpen) {
-	listener := l.client.tcp.bound[open.LocalPort]
-	if listener == nil || len(listener.waiting) == backlog || open.StreamID < wire.FirstDeliveredStream {
-		l.outbox.control(wire.StreamReject{StreamID: open.StreamID, Reason: wire.StreamRefused})
-		return
+// listenerLocked returns nil if a stream to the port is to be refused.
+func (c *Client) listenerLocked(port uint16) *Listener {
+	if l := c.tcp.bound[port]; l != nil && len(l.waiting) < backlog {
+		return l
 	}
-	// A relay reuses an id only when it is done with the stream that had it.
-	l.withStreamLocked(open.StreamID, func(old *Conn) { old.dropLocked(errReset) })
-	s := l.newStreamLocked(open.StreamID, open.LocalPort, netip.AddrPortFrom(open.Peer.IP(), open.PeerPort))
-	s.accepted = true
-	l.outbox.control(wire.StreamAccept{StreamID: s.id})
-	listener.waiting = append(listener.waiting, s)
-	listener.changed.Signal()
+	return nil
+}
+
+// takeLocked keeps a stream for Accept. Like a kernel, the client has accepted it already.
+func (l *Listener) takeLocked(s *Conn) {
+	s.accepted, l.waiting = true, append(l.waiting, s)
+	l.changed.Signal()
 }
 
 // Accept waits for the next stream, which is a [*Conn].

@@ -17,14 +17,12 @@ const (
 	maxDatagramWait = 2 * time.Second
 )
 
-// An outbox is what waits for the TCP connection, in order of precedence. The client's lock guards it.
+// An outbox is what waits for the TCP connection, in order of precedence, ahead of the streams. The client's lock guards it.
 type outbox struct {
 	filled sync.Cond
 
 	frames    []byte // control frames, encoded
 	datagrams datagramQueue
-	streams   []*Conn // those with something to send, which take turns
-	leaving   bool    // a Leave follows once all else is out
 	leaveSent bool
 }
 
@@ -33,32 +31,28 @@ func (o *outbox) control(m wire.Message) {
 	o.filled.Signal()
 }
 
-// schedule gives a stream a turn, unless it is waiting for one.
-func (o *outbox) schedule(s *Conn) {
-	if !s.scheduled {
-		s.scheduled = true
-		o.streams = append(o.streams, s)
-		o.filled.Signal()
+// answer sends a segment for a stream of which nothing is kept. A peer can ask for any number, and asks again.
+func (o *outbox) answer(s wire.Segment) {
+	if len(o.frames) < maxControlBytes/2 {
+		o.control(s)
 	}
 }
 
-// take appends the next frames to batch, and counts the datagrams that it finds stale.
-func (o *outbox) take(batch []byte, drops *Drops) []byte {
+// takeLocked appends the next frames to batch. A Leave follows once all else is out.
+func (l *link) takeLocked(batch []byte) []byte {
+	c, o := l.client, &l.outbox
 	batch, o.frames = append(batch, o.frames...), o.frames[:0]
 	for len(batch) < batchBytes && !o.datagrams.empty() {
 		if d, age := o.datagrams.pop(); age > maxDatagramWait {
-			drops.SendQueue++
+			c.drops.SendQueue++
 		} else {
 			batch = wire.AppendFrame(batch, d)
 		}
 	}
-	for len(batch) < batchBytes && len(o.streams) > 0 {
-		s := o.streams[0]
-		o.streams[0], o.streams = nil, o.streams[1:]
-		s.scheduled = false
-		batch = s.takeTurnLocked(batch)
+	if c.link != l {
+		return batch
 	}
-	if len(batch) == 0 && o.leaving {
+	if batch = c.member.appendTurnsLocked(batch); len(batch) == 0 && c.ended != nil && !c.member.unfinishedLocked() {
 		o.leaveSent = true
 		batch = wire.AppendFrame(batch, wire.Leave{})
 	}
@@ -69,7 +63,7 @@ func (o *outbox) take(batch []byte, drops *Drops) []byte {
 // which has the relay's last frames still to take before it meets the same fault.
 func (l *link) writeFrames() {
 	for batch := l.nextBatch(nil); batch != nil; batch = l.nextBatch(batch[:0]) {
-		if _, err := l.conn.Write(batch); err != nil {
+		if _, err := l.writer.Write(batch); err != nil {
 			return
 		}
 	}
@@ -80,7 +74,7 @@ func (l *link) nextBatch(batch []byte) []byte {
 	l.client.mu.Lock()
 	defer l.client.mu.Unlock()
 	for l.lost == nil && !l.outbox.leaveSent {
-		if batch = l.outbox.take(batch, &l.client.drops); len(batch) > 0 {
+		if batch = l.takeLocked(batch); len(batch) > 0 {
 			return batch
 		}
 		l.outbox.filled.Wait()

@@ -30,31 +30,29 @@ var packetBuffers = sync.Pool{New: func() any { return new([maxPacket]byte) }}
 // conntrack entry can swallow the old one for good.
 func (l *link) mindUDP(ctx context.Context) {
 	for ctx.Err() == nil {
-		socket, err := l.dialUDP(ctx)
+		conn, err := l.dialUDP(ctx)
 		if err != nil {
 			sleep(ctx, probeTimeout)
 			continue
 		}
-		if udp, ok := socket.(*net.UDPConn); ok {
+		if udp, ok := conn.(*net.UDPConn); ok {
 			_ = udp.SetReadBuffer(socketBuffer) // a smaller one only loses more of a burst
 		}
-		stop := context.AfterFunc(ctx, func() { socket.Close() })
-		l.readPackets(ctx, socket)
+		stop := context.AfterFunc(ctx, func() { conn.Close() })
+		l.readPackets(ctx, l.newUDPSocket(conn))
 		stop()
 		l.setPath(nil)
-		socket.Close()
+		conn.Close()
 	}
 }
 
 // readPackets probes the relay and takes what it sends, until it stops answering. Only an acknowledgement
 // counts as an answer: a datagram does not show that our own packets get through.
-func (l *link) readPackets(ctx context.Context, socket net.Conn) {
+func (l *link) readPackets(ctx context.Context, socket *udpSocket) {
 	buffer := packetBuffers.Get().(*[maxPacket]byte)
 	defer packetBuffers.Put(buffer)
-	probe := wire.AppendPacket(nil, l.welcome.ClientID, l.welcome.UDPToken, wire.UDPHello{})
-
 	for answered := time.Now(); time.Since(answered) < probeTimeout && ctx.Err() == nil; {
-		_, _ = socket.Write(probe) // a failure shows as silence
+		l.probe(socket)
 		wait := min(probeInterval, probeTimeout-time.Since(answered))
 		if socket.SetReadDeadline(time.Now().Add(wait)) != nil {
 			sleep(ctx, wait)
@@ -62,37 +60,56 @@ func (l *link) readPackets(ctx context.Context, socket net.Conn) {
 		}
 		for {
 			n, err := socket.Read(buffer[:])
-			if err == nil && l.handlePacket(buffer[:n]) {
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				break
+			} else if err != nil { // an ICMP message, after which the socket may still work
+				if l.setPath(nil); !sleep(ctx, errorPause) {
+					return
+				}
+				continue
+			}
+			switch l.handlePacket(socket, buffer[:n]) {
+			case wire.TypeUDPHelloAck:
 				answered = time.Now()
 				l.setPath(socket)
-			}
-			// Other errors report an ICMP message, and the socket still works.
-			if err != nil && (errors.Is(err, os.ErrDeadlineExceeded) || !sleep(ctx, errorPause)) {
-				break
+			case wire.TypeUDPDecline:
+				l.setPath(nil)
+			case wire.TypePathOffer:
+				l.probe(socket)
 			}
 		}
 	}
 }
 
-// handlePacket delivers a datagram, or reports that the packet acknowledges a probe.
-func (l *link) handlePacket(b []byte) (acknowledged bool) {
-	p, err := wire.ParsePacket(b)
-	if err != nil || p.ClientID != l.welcome.ClientID || p.Token != l.welcome.UDPToken {
-		return false
+// probe leaves it to silence to show a failure. A link that has been replaced must not draw the path back to itself.
+func (l *link) probe(socket *udpSocket) {
+	l.client.mu.Lock()
+	current := l.client.link == l
+	l.client.mu.Unlock()
+	if current {
+		_ = send(socket, wire.UDPHello{})
 	}
-	if p.Type == wire.TypeDatagram {
-		l.client.mu.Lock()
-		defer l.client.mu.Unlock()
-		_ = l.client.deliverLocked(p.Body) // unlike a bad frame, a bad packet casts no doubt on the next
+}
+
+// handlePacket delivers a datagram, and returns the type of any message that is good.
+func (l *link) handlePacket(socket *udpSocket, b []byte) wire.Type {
+	var drops Drops
+	kind, body := socket.unwrap(b, &drops)
+	c := l.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.drops.Forged, c.drops.Replayed = c.drops.Forged+drops.Forged, c.drops.Replayed+drops.Replayed
+	if c.drops.Incomplete += drops.Incomplete; kind == wire.TypeDatagram {
+		_ = c.deliverLocked(body) // unlike a bad frame, a bad packet casts no doubt on the next
 	}
-	return p.Type == wire.TypeUDPHelloAck
+	return kind
 }
 
 // setPath moves datagrams to a UDP socket, or with nil to the TCP connection.
-func (l *link) setPath(socket net.Conn) {
+func (l *link) setPath(socket *udpSocket) {
 	c := l.client
 	c.mu.Lock()
-	moved := (l.udp == nil) != (socket == nil) && l.lost == nil && c.ended == nil
+	moved := (l.udp == nil) != (socket == nil) && c.link == l && c.ended == nil
 	l.udp = socket
 	if moved {
 		c.state.Path = PathTCP
@@ -127,9 +144,7 @@ func (l *link) send(d wire.Datagram) {
 	}
 	c.mu.Unlock()
 
-	buffer := packetBuffers.Get().(*[maxPacket]byte)
-	defer packetBuffers.Put(buffer)
-	if _, err := socket.Write(wire.AppendPacket(buffer[:0], l.welcome.ClientID, l.welcome.UDPToken, d)); err != nil {
+	if socket.sendDatagram(d) != nil {
 		c.mu.Lock()
 		c.drops.Offline++
 		c.mu.Unlock()

@@ -39,7 +39,8 @@ type script struct {
 	t       *testing.T
 	dialled chan *relayEnd
 	sockets chan *udpEnd
-	deafUDP atomic.Bool // probes go unanswered
+	second  wire.Message // follows each Welcome
+	deafUDP atomic.Bool  // probes go unanswered
 	workers sync.WaitGroup
 
 	*relayEnd // the connection last admitted
@@ -49,7 +50,7 @@ type script struct {
 // scripted runs a test in a bubble, which also fails it if a goroutine outlives the client.
 func scripted(t *testing.T, test func(s *script)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &script{t: t, dialled: make(chan *relayEnd), sockets: make(chan *udpEnd, 100)}
+		s := &script{t: t, dialled: make(chan *relayEnd), sockets: make(chan *udpEnd, 100), second: wire.Unknown{Type: 0x7E}}
 		defer s.workers.Wait()
 		defer func() {
 			if s.client != nil {
@@ -120,6 +121,7 @@ func (s *script) admit(welcome wire.Welcome) wire.Hello {
 	hello := s.accept()
 	s.send(welcome)
 	s.equal(s.next(), wire.Ping{Nonce: 1})
+	s.send(s.second)
 	return hello
 }
 

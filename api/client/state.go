@@ -18,12 +18,16 @@ type State struct {
 	// Err is why the client is not connected: how the connection was lost, a [wire.Reject], or [net.ErrClosed].
 	Err error
 
-	// ID is the client's [Peer.ID] at the other members. It is new with each connection.
+	// ID is the client's [Peer.ID] at the other members. It stays when the client resumes.
 	ID uint32
 	// Address is the client's own on the virtual LAN. It changes only if a reconnect finds it taken.
 	Address    netip.Addr
 	Subnet     netip.Prefix
 	IPXNetwork uint32
+
+	// Resumable says that the server has the extensions, so that the client's id and streams outlive its relay.
+	Resumable bool
+	Encrypted bool
 
 	// Relay is the real address of the relay that has the TCP connection.
 	Relay netip.AddrPort
@@ -84,6 +88,9 @@ type Drops struct {
 	SendQueue   uint64 // waited too long for the TCP connection, or behind too many others
 	NoSocket    uint64 // arrived for a port that is not open
 	SocketQueue uint64 // arrived, and was pushed out by newer ones before it was read
+	Incomplete  uint64 // some of its fragments did not arrive
+	Forged      uint64 // a packet with the wrong token or key, or one that was altered
+	Replayed    uint64 // a sealed packet that had come before, or is not on a present path
 }
 
 // Event is a change that [Client.Events] reports: [StateChanged], [PeerJoined] or [PeerLeft]. More may be added.
@@ -109,8 +116,8 @@ func (c *Client) State() State {
 	return c.state
 }
 
-// Peers returns the other members in order of address. A client that is not connected knows of none, and one
-// that has just connected is still being told of them.
+// Peers returns the other members in order of address. A client keeps them while it may still resume,
+// and one that has just joined is still being told of them.
 func (c *Client) Peers() []Peer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -163,7 +170,7 @@ func (v *view) catchUp(state State, peers map[uint32]Peer) []Event {
 		delete(v.peers, peer.ID)
 		events = append(events, PeerLeft{peer})
 	}
-	if state.Status != v.state.Status || state.ID != v.state.ID || state.Address != v.state.Address || state.Path != v.state.Path {
+	if was := v.state; state.Status != was.Status || state.ID != was.ID || state.Address != was.Address || state.Relay != was.Relay || state.Path != was.Path {
 		v.state = state
 		events = append(events, StateChanged{state})
 	}
@@ -190,6 +197,7 @@ func connectedState(a admission) State {
 	address := a.welcome.Address.IP()
 	return State{
 		Status: Connected, ID: a.welcome.ClientID, Relay: a.relay, IPXNetwork: a.welcome.IPXNetwork,
+		Resumable: a.extensions != nil, Encrypted: a.encrypted,
 		Address: address, Subnet: netip.PrefixFrom(address, bits.OnesCount32(uint32(a.welcome.Netmask))).Masked(),
 	}
 }
@@ -197,6 +205,5 @@ func connectedState(a admission) State {
 func (c *Client) disconnectLocked(status Status, cause error) {
 	c.state.Status, c.state.Err = status, cause
 	c.state.Path, c.state.RoundTrip = PathTCP, 0
-	clear(c.peers)
 	c.changed.Broadcast()
 }

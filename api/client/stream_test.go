@@ -62,7 +62,7 @@ func (s *script) expectNoStreams() {
 	synctest.Wait()
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
-	s.equal(len(s.client.link.streams), 0)
+	s.equal(len(s.client.member.streams), 0)
 	s.equal(s.client.tcp.taken(ipPorts.first), false)
 }
 

@@ -246,7 +246,7 @@ func (x *Network) GetSince() *timestamppb.Timestamp {
 
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// New at each join. Clients see its low 32 bits.
+	// New at each join, and kept when the member resumes. Clients see its low 32 bits.
 	Id      uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Network string `protobuf:"bytes,2,opt,name=network,proto3" json:"network,omitempty"`
 	// The virtual address.
@@ -256,8 +256,11 @@ type Member struct {
 	Subject  string `protobuf:"bytes,5,opt,name=subject,proto3" json:"subject,omitempty"`
 	TicketId string `protobuf:"bytes,6,opt,name=ticket_id,json=ticketId,proto3" json:"ticket_id,omitempty"`
 	// The id of the relay that has the member's TCP connection.
-	Relay string                 `protobuf:"bytes,7,opt,name=relay,proto3" json:"relay,omitempty"`
-	Since *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=since,proto3" json:"since,omitempty"`
+	Relay     string                 `protobuf:"bytes,7,opt,name=relay,proto3" json:"relay,omitempty"`
+	Since     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=since,proto3" json:"since,omitempty"`
+	Encrypted bool                   `protobuf:"varint,14,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	// The member has lost its connection to that relay, and may yet resume.
+	Away bool `protobuf:"varint,15,opt,name=away,proto3" json:"away,omitempty"`
 	// How datagrams reach the member.
 	Path Path `protobuf:"varint,9,opt,name=path,proto3,enum=lanyard.v1.Path" json:"path,omitempty"`
 	// The id of the relay that has the member's UDP, if that is its path.
@@ -354,6 +357,20 @@ func (x *Member) GetSince() *timestamppb.Timestamp {
 		return x.Since
 	}
 	return nil
+}
+
+func (x *Member) GetEncrypted() bool {
+	if x != nil {
+		return x.Encrypted
+	}
+	return false
+}
+
+func (x *Member) GetAway() bool {
+	if x != nil {
+		return x.Away
+	}
+	return false
 }
 
 func (x *Member) GetPath() Path {
@@ -1039,7 +1056,7 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x01(\rR\amembers\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xa7\x03\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xd9\x03\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x18\n" +
@@ -1048,7 +1065,9 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\asubject\x18\x05 \x01(\tR\asubject\x12\x1b\n" +
 	"\tticket_id\x18\x06 \x01(\tR\bticketId\x12\x14\n" +
 	"\x05relay\x18\a \x01(\tR\x05relay\x120\n" +
-	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12$\n" +
+	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1c\n" +
+	"\tencrypted\x18\x0e \x01(\bR\tencrypted\x12\x12\n" +
+	"\x04away\x18\x0f \x01(\bR\x04away\x12$\n" +
 	"\x04path\x18\t \x01(\x0e2\x10.lanyard.v1.PathR\x04path\x12\x1b\n" +
 	"\tudp_relay\x18\n" +
 	" \x01(\tR\budpRelay\x12%\n" +

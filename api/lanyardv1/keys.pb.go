@@ -880,7 +880,9 @@ func (x *RestoreSigningKeysRequest) GetBackup() string {
 type RestoreSigningKeysResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many of the keys were not here yet.
-	Added         uint32 `protobuf:"varint,1,opt,name=added,proto3" json:"added,omitempty"`
+	Added uint32 `protobuf:"varint,1,opt,name=added,proto3" json:"added,omitempty"`
+	// The cluster's, from now on.
+	Fingerprint   string `protobuf:"bytes,2,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,6 +922,13 @@ func (x *RestoreSigningKeysResponse) GetAdded() uint32 {
 		return x.Added
 	}
 	return 0
+}
+
+func (x *RestoreSigningKeysResponse) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
 }
 
 var File_lanyard_v1_keys_proto protoreflect.FileDescriptor
@@ -972,9 +981,10 @@ const file_lanyard_v1_keys_proto_rawDesc = "" +
 	"\x19BackUpSigningKeysResponse\x12\x16\n" +
 	"\x06backup\x18\x01 \x01(\tR\x06backup\"3\n" +
 	"\x19RestoreSigningKeysRequest\x12\x16\n" +
-	"\x06backup\x18\x01 \x01(\tR\x06backup\"2\n" +
+	"\x06backup\x18\x01 \x01(\tR\x06backup\"T\n" +
 	"\x1aRestoreSigningKeysResponse\x12\x14\n" +
-	"\x05added\x18\x01 \x01(\rR\x05added*C\n" +
+	"\x05added\x18\x01 \x01(\rR\x05added\x12 \n" +
+	"\vfingerprint\x18\x02 \x01(\tR\vfingerprint*C\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSCOPE_LAUNCHER\x10\x01\x12\x0f\n" +

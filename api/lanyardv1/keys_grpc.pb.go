@@ -47,9 +47,10 @@ type KeyServiceClient interface {
 	RotateSigningKey(ctx context.Context, in *RotateSigningKeyRequest, opts ...grpc.CallOption) (*RotateSigningKeyResponse, error)
 	// Deletes a key other than the current one. Its tickets admit nobody from then on, but nobody is dropped.
 	DeleteSigningKey(ctx context.Context, in *DeleteSigningKeyRequest, opts ...grpc.CallOption) (*DeleteSigningKeyResponse, error)
-	// Gives out the private signing keys. Whoever has them can make tickets.
+	// Gives out the private signing keys and the cluster key. Whoever has them can make tickets, and pass for a relay.
 	BackUpSigningKeys(ctx context.Context, in *BackUpSigningKeysRequest, opts ...grpc.CallOption) (*BackUpSigningKeysResponse, error)
 	// Adds the keys of a backup, so that their tickets are good here. The current key stays current.
+	// The backup's cluster key replaces this cluster's, so that the fingerprint given out with those tickets is good too.
 	RestoreSigningKeys(ctx context.Context, in *RestoreSigningKeysRequest, opts ...grpc.CallOption) (*RestoreSigningKeysResponse, error)
 }
 
@@ -159,9 +160,10 @@ type KeyServiceServer interface {
 	RotateSigningKey(context.Context, *RotateSigningKeyRequest) (*RotateSigningKeyResponse, error)
 	// Deletes a key other than the current one. Its tickets admit nobody from then on, but nobody is dropped.
 	DeleteSigningKey(context.Context, *DeleteSigningKeyRequest) (*DeleteSigningKeyResponse, error)
-	// Gives out the private signing keys. Whoever has them can make tickets.
+	// Gives out the private signing keys and the cluster key. Whoever has them can make tickets, and pass for a relay.
 	BackUpSigningKeys(context.Context, *BackUpSigningKeysRequest) (*BackUpSigningKeysResponse, error)
 	// Adds the keys of a backup, so that their tickets are good here. The current key stays current.
+	// The backup's cluster key replaces this cluster's, so that the fingerprint given out with those tickets is good too.
 	RestoreSigningKeys(context.Context, *RestoreSigningKeysRequest) (*RestoreSigningKeysResponse, error)
 	mustEmbedUnimplementedKeyServiceServer()
 }

@@ -114,7 +114,9 @@ type IssueTicketResponse struct {
 	Server    string                 `protobuf:"bytes,2,opt,name=server,proto3" json:"server,omitempty"`
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// Names the ticket without giving it away.
-	Id            string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	Id string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	// Of the cluster's key, for the client's Fingerprint option, which has it encrypt. It is no secret.
+	Fingerprint   string `protobuf:"bytes,5,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +175,13 @@ func (x *IssueTicketResponse) GetExpiresAt() *timestamppb.Timestamp {
 func (x *IssueTicketResponse) GetId() string {
 	if x != nil {
 		return x.Id
+	}
+	return ""
+}
+
+func (x *IssueTicketResponse) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
 	}
 	return ""
 }
@@ -288,13 +297,14 @@ const file_lanyard_v1_tickets_proto_rawDesc = "" +
 	"\x06player\x18\x02 \x01(\tR\x06player\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x125\n" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x18\n" +
-	"\aaddress\x18\x05 \x01(\tR\aaddress\"\x90\x01\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\"\xb2\x01\n" +
 	"\x13IssueTicketResponse\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x129\n" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x0e\n" +
-	"\x02id\x18\x04 \x01(\tR\x02id\"@\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\x12 \n" +
+	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\"@\n" +
 	"\x14RevokeTicketsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\";\n" +

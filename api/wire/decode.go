@@ -39,20 +39,41 @@ func Parse(t Type, body []byte) (Message, error) {
 	return m, nil
 }
 
-// ParseDatagram is Parse for the one message that is too frequent to allocate for.
+// ParseDatagram is Parse for a message that is too frequent to allocate for.
 func ParseDatagram(body []byte) (Datagram, error) {
 	c := cursor.New(body)
-	d := readDatagram(&c)
+	return whole(readDatagram(&c), &c)
+}
+
+// ParseSegment is like ParseDatagram.
+func ParseSegment(body []byte) (Segment, error) {
+	c := cursor.New(body)
+	return whole(readSegment(&c), &c)
+}
+
+// ParseFragment is like ParseDatagram.
+func ParseFragment(body []byte) (Fragment, error) {
+	c := cursor.New(body)
+	return whole(readFragment(&c), &c)
+}
+
+// ParseSealed is like ParseDatagram.
+func ParseSealed(body []byte) (Sealed, error) {
+	c := cursor.New(body)
+	return whole(readSealed(&c), &c)
+}
+
+func whole[M Message](m M, c *cursor.Cursor) (none M, _ error) {
 	if c.Short() {
-		return Datagram{}, ErrTruncated
+		return none, ErrTruncated
 	}
-	return d, nil
+	return m, nil
 }
 
 func readMessage(t Type, c *cursor.Cursor) Message {
 	switch t {
 	case TypeHello:
-		return Hello{Version: c.U8(), Network: readString(c), Ticket: readString(c), Player: readString(c), Address: Addr(c.U32())}
+		return readHello(c)
 	case TypeWelcome:
 		return Welcome{
 			ClientID: c.U32(), UDPToken: c.U32(), Address: Addr(c.U32()), Netmask: Addr(c.U32()),
@@ -86,8 +107,62 @@ func readMessage(t Type, c *cursor.Cursor) Message {
 		return UDPHello{}
 	case TypeUDPHelloAck:
 		return UDPHelloAck{}
+	case TypeExtensions:
+		return Extensions{MaxStreams: c.U32(), Secret: readString(c), UDPKey: readString(c)}
+	case TypeRoster:
+		return readRoster(c)
+	case TypeHeartbeat:
+		return Heartbeat{}
+	case TypeMove:
+		return Move{}
+	case TypeSegment:
+		return readSegment(c)
+	case TypeFragment:
+		return readFragment(c)
+	case TypeUDPDecline:
+		return UDPDecline{}
+	case TypeSealed:
+		return readSealed(c)
+	case TypePathOffer:
+		return PathOffer{Replaces: c.U64()}
 	}
 	return Unknown{Type: t, Body: c.Rest()}
+}
+
+func readHello(c *cursor.Cursor) Hello {
+	m := Hello{Version: c.U8(), Network: readString(c), Ticket: readString(c), Player: readString(c), Address: Addr(c.U32())}
+	rest := cursor.New(c.Rest()) // which may end anywhere
+	flags, _, secret := rest.U8(), rest.Bytes(6), readString(&rest)
+	if flags&extendedFlag != 0 && !rest.Short() {
+		m.Extended, m.Secret = true, secret
+	}
+	return m
+}
+
+func readRoster(c *cursor.Cursor) (m Roster) {
+	for c.Len() >= 4 {
+		m.ClientIDs = append(m.ClientIDs, c.U32())
+	}
+	return m
+}
+
+func readSegment(c *cursor.Cursor) Segment {
+	s := Segment{
+		StreamName: StreamName{PeerID: c.U32(), Peer: Addr(c.U32()), PeerPort: c.U16(), LocalPort: c.U16(), StreamID: c.U32()},
+		State:      EndState(c.U8()), Seen: EndState(c.U8()), Reason: StreamReason(c.U8()),
+	}
+	flags := c.U8()
+	s.Ask, s.Gap = flags&askFlag != 0, flags&gapFlag != 0
+	s.Length, s.Ack, s.Limit, s.Offset, s.Data = c.U64(), c.U64(), c.U64(), c.U64(), c.Rest()
+	return s
+}
+
+func readFragment(c *cursor.Cursor) Fragment {
+	return Fragment{ID: c.U32(), Index: c.U8(), Count: c.U8(), Piece: c.Rest()}
+}
+
+func readSealed(c *cursor.Cursor) Sealed {
+	return Sealed{Path: c.U64(), Counter: c.U64(), Box: c.Rest()}
 }
 
 func readDatagram(c *cursor.Cursor) Datagram {

@@ -30,6 +30,9 @@ func AppendPacket[M Message](b []byte, clientID, token uint32, m M) []byte {
 	return m.appendTo(be.AppendUint32(be.AppendUint32(b, clientID), token))
 }
 
+// Append appends m's type and body, with nothing around them.
+func Append[M Message](b []byte, m M) []byte { return m.appendTo(b) }
+
 func appendString(b []byte, s string) []byte {
 	return append(be.AppendUint16(b, uint16(len(s))), s...)
 }
@@ -48,7 +51,11 @@ func (m Hello) appendTo(b []byte) []byte {
 	b = appendString(b, m.Network)
 	b = appendString(b, m.Ticket)
 	b = appendString(b, m.Player)
-	return be.AppendUint32(b, uint32(m.Address))
+	b = be.AppendUint32(b, uint32(m.Address))
+	if m.Extended {
+		b = appendString(append(b, extendedFlag, 0, 0, 0, 0, 0, 0), m.Secret)
+	}
+	return b
 }
 
 func (m Welcome) appendTo(b []byte) []byte {
@@ -96,3 +103,47 @@ func (Leave) appendTo(b []byte) []byte          { return append(b, byte(TypeLeav
 func (UDPHello) appendTo(b []byte) []byte       { return append(b, byte(TypeUDPHello)) }
 func (UDPHelloAck) appendTo(b []byte) []byte    { return append(b, byte(TypeUDPHelloAck)) }
 func (m Unknown) appendTo(b []byte) []byte      { return append(append(b, byte(m.Type)), m.Body...) }
+
+func (m Extensions) appendTo(b []byte) []byte {
+	return appendString(appendString(appendID(b, TypeExtensions, m.MaxStreams), m.Secret), m.UDPKey)
+}
+
+func (m Roster) appendTo(b []byte) []byte {
+	b = append(b, byte(TypeRoster))
+	for _, id := range m.ClientIDs {
+		b = be.AppendUint32(b, id)
+	}
+	return b
+}
+
+func (s Segment) appendTo(b []byte) []byte {
+	var flags byte
+	if s.Ask {
+		flags |= askFlag
+	}
+	if s.Gap {
+		flags |= gapFlag
+	}
+	b = appendEndpoints(appendID(b, TypeSegment, s.PeerID), s.Peer, s.PeerPort, s.LocalPort)
+	b = append(be.AppendUint32(b, s.StreamID), byte(s.State), byte(s.Seen), byte(s.Reason), flags)
+	for _, n := range [...]uint64{s.Length, s.Ack, s.Limit, s.Offset} {
+		b = be.AppendUint64(b, n)
+	}
+	return append(b, s.Data...)
+}
+
+func (m Fragment) appendTo(b []byte) []byte {
+	return append(append(appendID(b, TypeFragment, m.ID), m.Index, m.Count), m.Piece...)
+}
+
+func (m Sealed) appendTo(b []byte) []byte {
+	return append(be.AppendUint64(be.AppendUint64(append(b, byte(TypeSealed)), m.Path), m.Counter), m.Box...)
+}
+
+func (m PathOffer) appendTo(b []byte) []byte {
+	return be.AppendUint64(append(b, byte(TypePathOffer)), m.Replaces)
+}
+
+func (Heartbeat) appendTo(b []byte) []byte  { return append(b, byte(TypeHeartbeat)) }
+func (Move) appendTo(b []byte) []byte       { return append(b, byte(TypeMove)) }
+func (UDPDecline) appendTo(b []byte) []byte { return append(b, byte(TypeUDPDecline)) }

@@ -52,6 +52,9 @@ type Hello struct {
 	Ticket  string
 	Player  string
 	Address Addr // the address that the client would like, or zero
+
+	Extended bool   // it offers the extensions
+	Secret   string // with Extended: from the [Extensions] of the membership to resume
 }
 
 // Welcome admits a client as a member of a network.

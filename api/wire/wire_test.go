@@ -18,7 +18,8 @@ var golden = []struct {
 	frame   string
 	payload int // trailing bytes that may be missing without the message being cut off
 }{
-	{Hello{1, "lan", "t", "Zoë", 0x0A0D2505}, "0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505", 0},
+	{Hello{1, "lan", "t", "Zoë", 0x0A0D2505, false, ""}, "0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505", 0},
+	{Hello{1, "", "", "", 0, true, "s"}, "0016 01 01 0000 0000 0000 00000000 80 00000000 0000 0001 73", 10},
 	{Welcome{7, 0xDEADBEEF, 0x0A0D2505, 0xFFFFFF00, 41300, 1}, "0017 02 00000007 deadbeef 0a0d2505 ffffff00 a154 00000001", 0},
 	{Reject{RejectNetworkFull, "full"}, "0008 03 03 0004 66756c6c", 0},
 	{PeerJoined{9, 0x0A0D2507, "Al"}, "000d 04 00000009 0a0d2507 0002 416c", 0},
@@ -34,6 +35,18 @@ var golden = []struct {
 	{Leave{}, "0001 30", 0},
 	{UDPHello{}, "0001 41", 0},
 	{UDPHelloAck{}, "0001 42", 0},
+	{Extensions{256, "s", "k"}, "000b a0 00000100 0001 73 0001 6b", 0},
+	{Roster{[]uint32{7, 9}}, "0009 a1 00000007 00000009", 8},
+	{Heartbeat{}, "0001 a2", 0},
+	{Move{}, "0001 a3", 0},
+	{
+		Segment{StreamName{9, 0x0A0D2507, 80, 50000, 3}, EndOpened | EndReset, EndAccepted, StreamLimit, false, true, 4, 5, 6, 2, []byte("hi")},
+		"0037 a4 00000009 0a0d2507 0050 c350 00000003 09 02 03 02 0000000000000004 0000000000000005 0000000000000006 0000000000000002 6869", 2,
+	},
+	{Fragment{7, 1, 2, []byte("hi")}, "0009 b0 00000007 01 02 6869", 2},
+	{UDPDecline{}, "0001 b1", 0},
+	{Sealed{7, 1, []byte("hi")}, "0013 b2 0000000000000007 0000000000000001 6869", 2},
+	{PathOffer{7}, "0009 b3 0000000000000007", 0},
 	{Unknown{0x7E, []byte{1}}, "0002 7e 01", 1},
 }
 
@@ -73,9 +86,25 @@ func TestEveryMessageHasItsGoldenBytes(t *testing.T) {
 }
 
 func TestHelloToleratesTheFieldsOfNewerClients(t *testing.T) {
-	got, err := Parse(TypeHello, unhex(t, "01 0000 0000 0000 0a0d2505  01 c0a80105 c350"))
-	if want := (Hello{Version: 1, Address: 0x0A0D2505}); err != nil || got != want {
-		t.Fatalf("got %+v, %v", got, err)
+	for _, more := range []string{"01 c0a80105 c350", "01 c0a80105 c350 0000", "ff c0a80105 c350", "80 00000000 0000 0009 73"} {
+		got, err := Parse(TypeHello, unhex(t, "01 0000 0000 0000 0a0d2505"+more))
+		if want := (Hello{Version: 1, Address: 0x0A0D2505}); err != nil || got != want {
+			t.Errorf("%s: got %+v, %v", more, got, err)
+		}
+	}
+}
+
+func TestAFingerprintIsReadAsPeopleCopyIt(t *testing.T) {
+	const empty = "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+	for _, text := range []string{empty, " " + strings.ToUpper(empty) + "\r\n"} {
+		if got, err := ParseFingerprint(text); err != nil || got != FingerprintOf(nil) || got.String() != empty {
+			t.Errorf("%q gave %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", empty[7:], empty[:70], empty + "00", empty[:70] + "x"} {
+		if _, err := ParseFingerprint(text); err == nil {
+			t.Errorf("%q was taken", text)
+		}
 	}
 }
 
@@ -144,8 +173,12 @@ func FuzzParse(f *testing.F) {
 				t.Fatalf("ParseDatagram gave %+v, %v; Parse gave %+v, %v", d, derr, m, err)
 			}
 		}
-		if err == nil && !bytes.HasPrefix(append([]byte{kind}, body...), m.appendTo(nil)) {
-			t.Fatalf("%+v does not encode to the bytes that it came from", m)
+		if err != nil {
+			return
+		}
+		encoded := m.appendTo(nil)
+		if again, err := Parse(Type(kind), encoded[1:]); err != nil || !reflect.DeepEqual(again, m) || len(encoded) > 1+len(body) {
+			t.Fatalf("%+v came back as %+v, %v", m, again, err)
 		}
 	})
 }

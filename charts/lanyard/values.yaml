@@ -58,6 +58,12 @@ relay:
   nodePort: 31300
   # Set to false if only TCP can reach the cluster. Datagrams then share the TCP connection.
   udp: true
+  # Players who have the cluster's fingerprint can always encrypt.
+  encryption:
+    # Refuse those who do not, and so all plain version 1 clients.
+    required: false
+    # A Secret with tls.crt and tls.key for publicAddress, with which players encrypt without a fingerprint.
+    existingSecret: ""
   service:
     annotations: {}
     externalTrafficPolicy: Cluster

@@ -25,7 +25,7 @@ var anyFile = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 
 func signingKeyBackup(a *api) *cobra.Command {
 	return &cobra.Command{
-		Use: "backup FILE", Short: "Save the private signing keys in a new file, or print them if FILE is -",
+		Use: "backup FILE", Short: "Save the private signing keys and the cluster key in a new file, or print them if FILE is -",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: anyFile,
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			resp, err := a.keys.BackUpSigningKeys(ctx, new(lanyardv1.BackUpSigningKeysRequest))
@@ -40,14 +40,14 @@ func signingKeyBackup(a *api) *cobra.Command {
 				return err
 			}
 			// The answer itself is the secret.
-			return a.report(new(emptypb.Empty), "Saved the signing keys in %s. Whoever can read it can make tickets.", args[0])
+			return a.report(new(emptypb.Empty), "Saved the keys in %s. Whoever can read it can make tickets, and pass for a relay.", args[0])
 		}),
 	}
 }
 
 func signingKeyRestore(a *api) *cobra.Command {
 	return &cobra.Command{
-		Use: "restore FILE", Short: "Add the keys of a backup, which is read from standard input if FILE is -",
+		Use: "restore FILE", Short: "Add the signing keys and take the cluster key of a backup, which is read from standard input if FILE is -",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: anyFile,
 		RunE: a.run(func(ctx context.Context, args []string) (err error) {
 			file := os.Stdin
@@ -65,7 +65,7 @@ func signingKeyRestore(a *api) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(resp, "Added %s.", count(resp.Added, "signing key"))
+			return a.report(resp, "Added %s. The fingerprint is %s.", count(resp.Added, "signing key"), resp.Fingerprint)
 		}),
 	}
 }

@@ -23,7 +23,7 @@ func memberList(a *api) *cobra.Command {
 			}
 			const headings = "ID NETWORK ADDRESS PLAYER SUBJECT RELAY PATH SENT RECEIVED SINCE"
 			return printList(a, resp, resp.Members, headings, func(m *lanyardv1.Member) []any {
-				return []any{m.Id, m.Network, m.Address, m.Player, m.Subject, m.Relay, word(m.Path), volume(m.Sent), volume(m.Received), m.Since}
+				return []any{m.Id, m.Network, m.Address, m.Player, m.Subject, m.Relay, path(m), volume(m.Sent), volume(m.Received), m.Since}
 			})
 		}),
 	}
@@ -99,6 +99,16 @@ func optional(args []string) *string {
 		return nil
 	}
 	return &args[0]
+}
+
+func path(m *lanyardv1.Member) string {
+	switch {
+	case m.Away:
+		return "away"
+	case m.Encrypted:
+		return word(m.Path) + "+encrypted"
+	}
+	return word(m.Path)
 }
 
 // volume is empty if the member's relay did not answer.

@@ -219,7 +219,9 @@ type AttachResponse struct {
 	//
 	//	*AttachResponse_TokenKey
 	//	*AttachResponse_Roster
-	Message       isAttachResponse_Message `protobuf_oneof:"message"`
+	Message isAttachResponse_Message `protobuf_oneof:"message"`
+	// The key for players' TLS. It comes with the token key, and again if it changes.
+	ClusterKey    []byte `protobuf:"bytes,3,opt,name=cluster_key,json=clusterKey,proto3" json:"cluster_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +277,13 @@ func (x *AttachResponse) GetRoster() *Roster {
 		if x, ok := x.Message.(*AttachResponse_Roster); ok {
 			return x.Roster
 		}
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetClusterKey() []byte {
+	if x != nil {
+		return x.ClusterKey
 	}
 	return nil
 }
@@ -367,8 +376,13 @@ type Member struct {
 	// The member's home: the relay that has its TCP connection.
 	Relay uint64 `protobuf:"fixed64,4,opt,name=relay,proto3" json:"relay,omitempty"`
 	// The home relay's own number for that connection, by which it finds members whose Join it gave up on.
-	Connection    uint64 `protobuf:"varint,5,opt,name=connection,proto3" json:"connection,omitempty"`
-	Netmask       uint32 `protobuf:"fixed32,6,opt,name=netmask,proto3" json:"netmask,omitempty"`
+	Connection uint64 `protobuf:"varint,5,opt,name=connection,proto3" json:"connection,omitempty"`
+	Netmask    uint32 `protobuf:"fixed32,6,opt,name=netmask,proto3" json:"netmask,omitempty"`
+	// Counts the connections of a member that can resume, from 1. It is 0 for a plain version 1 client.
+	Tenure uint32 `protobuf:"varint,7,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	// Its connection is lost, and it may yet resume.
+	Away          bool `protobuf:"varint,8,opt,name=away,proto3" json:"away,omitempty"`
+	Encrypted     bool `protobuf:"varint,9,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,15 +459,40 @@ func (x *Member) GetNetmask() uint32 {
 	return 0
 }
 
+func (x *Member) GetTenure() uint32 {
+	if x != nil {
+		return x.Tenure
+	}
+	return 0
+}
+
+func (x *Member) GetAway() bool {
+	if x != nil {
+		return x.Away
+	}
+	return false
+}
+
+func (x *Member) GetEncrypted() bool {
+	if x != nil {
+		return x.Encrypted
+	}
+	return false
+}
+
 type JoinRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Relay      uint64                 `protobuf:"fixed64,1,opt,name=relay,proto3" json:"relay,omitempty"`
 	Connection uint64                 `protobuf:"varint,2,opt,name=connection,proto3" json:"connection,omitempty"`
 	// The Hello's fields as sent, which need not be UTF-8.
-	Network       []byte `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
-	Ticket        []byte `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Player        []byte `protobuf:"bytes,5,opt,name=player,proto3" json:"player,omitempty"`
-	Address       uint32 `protobuf:"fixed32,6,opt,name=address,proto3" json:"address,omitempty"`
+	Network []byte `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	Ticket  []byte `protobuf:"bytes,4,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Player  []byte `protobuf:"bytes,5,opt,name=player,proto3" json:"player,omitempty"`
+	Address uint32 `protobuf:"fixed32,6,opt,name=address,proto3" json:"address,omitempty"`
+	// The client and the relay both have the extensions.
+	Extended      bool   `protobuf:"varint,7,opt,name=extended,proto3" json:"extended,omitempty"`
+	Secret        []byte `protobuf:"bytes,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	Encrypted     bool   `protobuf:"varint,9,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +567,27 @@ func (x *JoinRequest) GetAddress() uint32 {
 		return x.Address
 	}
 	return 0
+}
+
+func (x *JoinRequest) GetExtended() bool {
+	if x != nil {
+		return x.Extended
+	}
+	return false
+}
+
+func (x *JoinRequest) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *JoinRequest) GetEncrypted() bool {
+	if x != nil {
+		return x.Encrypted
+	}
+	return false
 }
 
 type JoinResponse struct {
@@ -619,7 +679,9 @@ type Admission struct {
 	Roster     *Roster `protobuf:"bytes,2,opt,name=roster,proto3" json:"roster,omitempty"`
 	IpxNetwork uint32  `protobuf:"varint,3,opt,name=ipx_network,json=ipxNetwork,proto3" json:"ipx_network,omitempty"`
 	// The network's name, for the relay's log.
-	Network       string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
+	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
+	// With which an extended client resumes.
+	Secret        []byte `protobuf:"bytes,5,opt,name=secret,proto3" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -682,6 +744,13 @@ func (x *Admission) GetNetwork() string {
 	return ""
 }
 
+func (x *Admission) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
 // Refusal is the Reject to send.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -736,10 +805,13 @@ func (x *Refusal) GetMessage() string {
 }
 
 type LeaveRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Network       []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
-	Member        uint64                 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
-	Address       uint32                 `protobuf:"fixed32,3,opt,name=address,proto3" json:"address,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Network []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
+	Member  uint64                 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
+	Address uint32                 `protobuf:"fixed32,3,opt,name=address,proto3" json:"address,omitempty"`
+	Tenure  uint32                 `protobuf:"varint,4,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	// The member will not resume, even if it could.
+	Final         bool `protobuf:"varint,5,opt,name=final,proto3" json:"final,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +865,20 @@ func (x *LeaveRequest) GetAddress() uint32 {
 		return x.Address
 	}
 	return 0
+}
+
+func (x *LeaveRequest) GetTenure() uint32 {
+	if x != nil {
+		return x.Tenure
+	}
+	return 0
+}
+
+func (x *LeaveRequest) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
 }
 
 type LeaveResponse struct {
@@ -928,15 +1014,17 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\vservice_key\x18\x04 \x01(\tR\n" +
 	"serviceKey\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x124\n" +
-	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"p\n" +
+	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"\x91\x01\n" +
 	"\x0eAttachResponse\x12\x1d\n" +
 	"\ttoken_key\x18\x01 \x01(\fH\x00R\btokenKey\x124\n" +
-	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterH\x00R\x06rosterB\t\n" +
+	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterH\x00R\x06roster\x12\x1f\n" +
+	"\vcluster_key\x18\x03 \x01(\fR\n" +
+	"clusterKeyB\t\n" +
 	"\amessage\"t\n" +
 	"\x06Roster\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x124\n" +
-	"\amembers\x18\x03 \x03(\v2\x1a.lanyard.cluster.v1.MemberR\amembers\"\x96\x01\n" +
+	"\amembers\x18\x03 \x03(\v2\x1a.lanyard.cluster.v1.MemberR\amembers\"\xe0\x01\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\aR\aaddress\x12\x12\n" +
@@ -945,7 +1033,10 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\n" +
 	"connection\x18\x05 \x01(\x04R\n" +
 	"connection\x12\x18\n" +
-	"\anetmask\x18\x06 \x01(\aR\anetmask\"\xa7\x01\n" +
+	"\anetmask\x18\x06 \x01(\aR\anetmask\x12\x16\n" +
+	"\x06tenure\x18\a \x01(\rR\x06tenure\x12\x12\n" +
+	"\x04away\x18\b \x01(\bR\x04away\x12\x1c\n" +
+	"\tencrypted\x18\t \x01(\bR\tencrypted\"\xf9\x01\n" +
 	"\vJoinRequest\x12\x14\n" +
 	"\x05relay\x18\x01 \x01(\x06R\x05relay\x12\x1e\n" +
 	"\n" +
@@ -954,24 +1045,30 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\anetwork\x18\x03 \x01(\fR\anetwork\x12\x16\n" +
 	"\x06ticket\x18\x04 \x01(\fR\x06ticket\x12\x16\n" +
 	"\x06player\x18\x05 \x01(\fR\x06player\x12\x18\n" +
-	"\aaddress\x18\x06 \x01(\aR\aaddress\"\x91\x01\n" +
+	"\aaddress\x18\x06 \x01(\aR\aaddress\x12\x1a\n" +
+	"\bextended\x18\a \x01(\bR\bextended\x12\x16\n" +
+	"\x06secret\x18\b \x01(\fR\x06secret\x12\x1c\n" +
+	"\tencrypted\x18\t \x01(\bR\tencrypted\"\x91\x01\n" +
 	"\fJoinResponse\x12=\n" +
 	"\tadmission\x18\x01 \x01(\v2\x1d.lanyard.cluster.v1.AdmissionH\x00R\tadmission\x127\n" +
 	"\arefusal\x18\x02 \x01(\v2\x1b.lanyard.cluster.v1.RefusalH\x00R\arefusalB\t\n" +
-	"\aoutcome\"\xae\x01\n" +
+	"\aoutcome\"\xc6\x01\n" +
 	"\tAdmission\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.lanyard.cluster.v1.MemberR\x06member\x122\n" +
 	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterR\x06roster\x12\x1f\n" +
 	"\vipx_network\x18\x03 \x01(\rR\n" +
 	"ipxNetwork\x12\x18\n" +
-	"\anetwork\x18\x04 \x01(\tR\anetwork\"7\n" +
+	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06secret\x18\x05 \x01(\fR\x06secret\"7\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"Z\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x88\x01\n" +
 	"\fLeaveRequest\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\x04R\x06member\x12\x18\n" +
-	"\aaddress\x18\x03 \x01(\aR\aaddress\"\x0f\n" +
+	"\aaddress\x18\x03 \x01(\aR\aaddress\x12\x16\n" +
+	"\x06tenure\x18\x04 \x01(\rR\x06tenure\x12\x14\n" +
+	"\x05final\x18\x05 \x01(\bR\x05final\"\x0f\n" +
 	"\rLeaveResponse\"%\n" +
 	"\rDetachRequest\x12\x14\n" +
 	"\x05relay\x18\x01 \x01(\x06R\x05relay\"\x10\n" +

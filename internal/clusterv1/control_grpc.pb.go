@@ -36,11 +36,11 @@ type ControlServiceClient interface {
 	// Keeps a relay registered as alive, and sends it the rosters that it needs.
 	// It ends with ABORTED when the relay should move to another replica.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[AttachRequest, AttachResponse], error)
-	// Decides on a Hello. A refusal is an answer; an error means that the client should try again.
+	// Decides on a Hello, which may resume a membership. A refusal is an answer; an error means that the client should try again.
 	Join(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*JoinResponse, error)
-	// Ends a membership and holds its address. It does nothing if the member is already gone.
+	// Says that a member's connection has ended. It does nothing if the member is already gone, or has resumed.
 	Leave(ctx context.Context, in *LeaveRequest, opts ...grpc.CallOption) (*LeaveResponse, error)
-	// Ends all of a relay's memberships and forgets the relay.
+	// Says the same of all of a relay's members, and forgets the relay.
 	Detach(ctx context.Context, in *DetachRequest, opts ...grpc.CallOption) (*DetachResponse, error)
 }
 
@@ -104,11 +104,11 @@ type ControlServiceServer interface {
 	// Keeps a relay registered as alive, and sends it the rosters that it needs.
 	// It ends with ABORTED when the relay should move to another replica.
 	Attach(grpc.BidiStreamingServer[AttachRequest, AttachResponse]) error
-	// Decides on a Hello. A refusal is an answer; an error means that the client should try again.
+	// Decides on a Hello, which may resume a membership. A refusal is an answer; an error means that the client should try again.
 	Join(context.Context, *JoinRequest) (*JoinResponse, error)
-	// Ends a membership and holds its address. It does nothing if the member is already gone.
+	// Says that a member's connection has ended. It does nothing if the member is already gone, or has resumed.
 	Leave(context.Context, *LeaveRequest) (*LeaveResponse, error)
-	// Ends all of a relay's memberships and forgets the relay.
+	// Says the same of all of a relay's members, and forgets the relay.
 	Detach(context.Context, *DetachRequest) (*DetachResponse, error)
 	mustEmbedUnimplementedControlServiceServer()
 }

@@ -224,7 +224,7 @@ type Sighting struct {
 	// Whether that was a datagram, and so proof that the client listens on UDP.
 	Datagram bool `protobuf:"varint,2,opt,name=datagram,proto3" json:"datagram,omitempty"`
 	// The newest Path that the sender knows. The home repeats a newer one.
-	Sequence uint32 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Sequence uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The sender is about to exit, and the path should not end at it.
 	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -275,7 +275,7 @@ func (x *Sighting) GetDatagram() bool {
 	return false
 }
 
-func (x *Sighting) GetSequence() uint32 {
+func (x *Sighting) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
@@ -291,14 +291,17 @@ func (x *Sighting) GetDraining() bool {
 
 // Path says where a member's datagrams are delivered. Only the member's home changes it; any relay may repeat it.
 type Path struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	Network  []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
-	Member   uint64                 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
-	Address  uint32                 `protobuf:"fixed32,3,opt,name=address,proto3" json:"address,omitempty"`
-	Home     uint64                 `protobuf:"fixed64,4,opt,name=home,proto3" json:"home,omitempty"`
-	Sequence uint32                 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Network []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
+	Member  uint64                 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
+	Address uint32                 `protobuf:"fixed32,3,opt,name=address,proto3" json:"address,omitempty"`
+	Home    uint64                 `protobuf:"fixed64,4,opt,name=home,proto3" json:"home,omitempty"`
+	// The tenure in the high half, and the changes within it in the low.
+	Sequence uint64 `protobuf:"varint,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	// The relay that has the client's UDP, or zero for its TCP connection.
-	UdpRelay      uint64 `protobuf:"fixed64,6,opt,name=udp_relay,json=udpRelay,proto3" json:"udp_relay,omitempty"`
+	UdpRelay uint64 `protobuf:"fixed64,6,opt,name=udp_relay,json=udpRelay,proto3" json:"udp_relay,omitempty"`
+	// As in Member. It says how new `home` is.
+	Tenure        uint32 `protobuf:"varint,7,opt,name=tenure,proto3" json:"tenure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,7 +364,7 @@ func (x *Path) GetHome() uint64 {
 	return 0
 }
 
-func (x *Path) GetSequence() uint32 {
+func (x *Path) GetSequence() uint64 {
 	if x != nil {
 		return x.Sequence
 	}
@@ -371,6 +374,13 @@ func (x *Path) GetSequence() uint32 {
 func (x *Path) GetUdpRelay() uint64 {
 	if x != nil {
 		return x.UdpRelay
+	}
+	return 0
+}
+
+func (x *Path) GetTenure() uint32 {
+	if x != nil {
+		return x.Tenure
 	}
 	return 0
 }
@@ -394,15 +404,16 @@ const file_lanyard_cluster_v1_mesh_proto_rawDesc = "" +
 	"\bSighting\x12\x16\n" +
 	"\x06member\x18\x01 \x01(\x04R\x06member\x12\x1a\n" +
 	"\bdatagram\x18\x02 \x01(\bR\bdatagram\x12\x1a\n" +
-	"\bsequence\x18\x03 \x01(\rR\bsequence\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x9f\x01\n" +
+	"\bsequence\x18\x03 \x01(\x04R\bsequence\x12\x1a\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xb7\x01\n" +
 	"\x04Path\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\x04R\x06member\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\aR\aaddress\x12\x12\n" +
 	"\x04home\x18\x04 \x01(\x06R\x04home\x12\x1a\n" +
-	"\bsequence\x18\x05 \x01(\rR\bsequence\x12\x1b\n" +
-	"\tudp_relay\x18\x06 \x01(\x06R\budpRelayB5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
+	"\bsequence\x18\x05 \x01(\x04R\bsequence\x12\x1b\n" +
+	"\tudp_relay\x18\x06 \x01(\x06R\budpRelay\x12\x16\n" +
+	"\x06tenure\x18\a \x01(\rR\x06tenureB5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
 
 var (
 	file_lanyard_cluster_v1_mesh_proto_rawDescOnce sync.Once

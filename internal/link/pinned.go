@@ -2,10 +2,12 @@ package link
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"fmt"
 	"time"
 
@@ -28,19 +30,17 @@ type Pin struct {
 
 // NewPinnedServer returns a server for unary calls that only the holder of the Pin can make.
 func NewPinnedServer() (*grpc.Server, Pin, error) {
-	public, private, err := ed25519.GenerateKey(nil)
+	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
 		return nil, Pin{}, err
 	}
-	// It is good for as long as the process lives, whatever any clock says.
-	template := &x509.Certificate{DNSNames: []string{pinnedName}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	certificate, err := selfSigned(private)
 	if err != nil {
 		return nil, Pin{}, err
 	}
-	pin := Pin{Certificate: der, Key: rand.Text()}
+	pin := Pin{Certificate: certificate.Certificate[0], Key: rand.Text()}
 	return grpc.NewServer(
-		grpc.Creds(credentials.NewServerTLSFromCert(&tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private})),
+		grpc.Creds(credentials.NewServerTLSFromCert(certificate)),
 		grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 			if !SameSecret(Bearer(ctx), pin.Key) {
@@ -49,6 +49,19 @@ func NewPinnedServer() (*grpc.Server, Pin, error) {
 			return handler(ctx, req)
 		}),
 	), pin, nil
+}
+
+// selfSigned returns a certificate that is good for as long as the process lives, whatever any clock says.
+func selfSigned(key crypto.Signer) (*tls.Certificate, error) {
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: pinnedName}, DNSNames: []string{pinnedName},
+		NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(100, 0, 0),
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, nil
 }
 
 // DialOptions are those for calling the pinned server.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/lanyard-relay/lanyard/internal/link"
 )
 
 var (
@@ -22,10 +24,12 @@ var (
 
 // keyring is the cluster's secrets.
 type keyring struct {
-	// TokenKey keys the hash that makes a UDP token from a client id.
+	// TokenKey is what members' UDP tokens, UDP keys and resume secrets are made from.
 	TokenKey []byte `json:"tokenKey"`
 	// Signing ends with the key that signs new tickets.
 	Signing []SigningKey `json:"signing"`
+	// ClusterKey is set once a backup has brought another than the one that is made from TokenKey.
+	ClusterKey link.ClusterKey `json:"clusterKey,omitempty"`
 }
 
 // SigningKey signs tickets.
@@ -62,6 +66,9 @@ func (k keyring) validate() error {
 			return fmt.Errorf("%w: %q has no id, or is not Ed25519", ErrBadKey, s.ID)
 		}
 	}
+	if k.ClusterKey != nil {
+		return k.ClusterKey.Check()
+	}
 	return nil
 }
 
@@ -71,6 +78,21 @@ func (k keyring) index(id string) int {
 
 // TokenKey returns the key from which relays make UDP tokens.
 func (r *Registry) TokenKey() []byte { return r.mirror.currentKeyring().TokenKey }
+
+// ClusterKey returns the key with which relays answer players' TLS.
+func (r *Registry) ClusterKey() link.ClusterKey {
+	r.mirror.mu.Lock()
+	defer r.mirror.mu.Unlock()
+	return r.mirror.clusterKey
+}
+
+// SetClusterKey replaces it with one that has passed its Check.
+func (r *Registry) SetClusterKey(ctx context.Context, key link.ClusterKey) error {
+	return r.changeKeyring(ctx, func(k *keyring) error {
+		k.ClusterKey = key
+		return nil
+	})
+}
 
 // SigningKey returns the key for new tickets.
 func (r *Registry) SigningKey() (id string, key ed25519.PrivateKey) {

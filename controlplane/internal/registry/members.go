@@ -30,33 +30,40 @@ func (seats seating) roster(network NetworkID, revision int64) Roster {
 }
 
 func oldestFirst(members []Seat) []Seat {
-	slices.SortFunc(members, func(a, b Seat) int { return cmp.Compare(a.Revision, b.Revision) })
+	slices.SortFunc(members, func(a, b Seat) int { return cmp.Compare(a.ID(), b.ID()) })
 	return members
 }
 
 // Prober reports whether a member is alive.
 type Prober func(ctx context.Context, member Seat, ping bool) bool
 
+// verdicts are whether members' connections were found alive.
+type verdicts map[connection]bool
+
+type connection struct{ member, revision int64 }
+
+func (s Seat) connection() connection { return connection{s.ID(), s.Revision} }
+
 // Join seats a player, and returns the roster with the new member last. A refusal is a wire.Reject.
 //
 // The player takes the place of an earlier connection of theirs that the prober finds dead. It is asked to
 // ping the one whose address the player asks for. Before a refusal it is asked about others too, but only
-// whether they are still connected: their leave may be on its way.
+// whether they are still connected: their leave may be on its way. One that is away counts as dead.
 func (r *Registry) Join(ctx context.Context, c Claim, alive Prober) (Roster, error) {
 	c.NetworkID, c.Netmask = NetworkIDOf(c.Network), r.rules.netmask()
-	probed := map[int64]bool{}
+	probed := verdicts{}
 	for {
 		roster, rival, err := r.tryJoin(ctx, c, probed)
 		if rival == nil {
 			return roster, err
 		}
-		probed[rival.Revision] = alive(ctx, *rival, rival.Address == c.Address) // takes seconds, so not under the network's lock
+		probed[rival.connection()] = !rival.Away && alive(ctx, *rival, rival.Address == c.Address) // takes seconds, so not under the network's lock
 	}
 }
 
 // tryJoin settles the claim, unless it first needs to know whether a rival is alive. It decides from the
 // mirror, and etcd confirms that the network is still as the mirror had it.
-func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (_ Roster, rival *Seat, _ error) {
+func (r *Registry) tryJoin(ctx context.Context, c Claim, alive verdicts) (_ Roster, rival *Seat, _ error) {
 	turn := &r.joining[c.NetworkID[0]]
 	turn.Lock()
 	defer turn.Unlock()
@@ -71,10 +78,13 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 			return Roster{}, nil, banned
 		}
 		dead := seats.vacate(alive, now)
+		if s, found := c.awayFrom(seats); found && asked == 0 && len(dead) == 0 {
+			return Roster{}, &s, nil
+		}
 		if c.Address = asked; len(dead) > 0 && !c.Fixed && !slices.Contains(dead, asked) {
 			c.Address = dead[0]
 		}
-		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.Usable(s.Address) && !alive[s.Revision] {
+		if s := seats[c.Address]; s.Live() && c.owns(s) && r.rules.Usable(s.Address) && !alive[s.connection()] {
 			return Roster{}, &s, nil
 		}
 		address, refusal := r.rules.place(c, seats, now)
@@ -111,67 +121,36 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive map[int64]bool) (
 }
 
 // vacate turns the seats of the members that were found dead into held ones, and returns their addresses.
-func (seats seating) vacate(alive map[int64]bool, now time.Time) (dead []wire.Addr) {
+func (seats seating) vacate(alive verdicts, now time.Time) (dead []wire.Addr) {
 	for a, s := range seats {
-		if isAlive, known := alive[s.Revision]; known && !isAlive && s.Live() {
+		if isAlive, known := alive[s.connection()]; known && !isAlive && s.Live() {
 			seats[a], dead = s.held(now), append(dead, a)
 		}
 	}
 	return dead
 }
 
-// mostProbes bounds the cost of a refusal in a network whose members all have one name.
-const mostProbes = 4
-
-// unprobed finds a live member of the claim's player that nobody has asked about yet.
-func (c Claim) unprobed(seats seating, probed map[int64]bool) (Seat, bool) {
+// awayFrom finds a seat that the claim's player has left without a goodbye, as a game that crashes does.
+func (c Claim) awayFrom(seats seating) (Seat, bool) {
 	for _, s := range seats {
-		if _, known := probed[s.Revision]; !known && s.Live() && c.owns(s) && len(probed) < mostProbes {
+		if s.Away && c.owns(s) {
 			return s, true
 		}
 	}
 	return Seat{}, false
 }
 
-// Leave ends a membership and holds its address. It does nothing if the member is already gone.
-func (r *Registry) Leave(ctx context.Context, network NetworkID, address wire.Addr, member int64) error {
-	resp, err := r.get(ctx, Seat{NetworkID: network, Address: address}.key())
-	if err != nil || len(resp.Kvs) == 0 {
-		return err
-	}
-	s, err := parseSeat(resp.Kvs[0])
-	if err != nil || s.Revision != member || !s.Live() {
-		return err
-	}
-	return r.release(ctx, nil, []Seat{s})
-}
+// mostProbes bounds the cost of a refusal in a network whose members all have one name.
+const mostProbes = 4
 
-// held is the seat as its member leaves it.
-func (s Seat) held(now time.Time) Seat {
-	s.Since, s.Relay, s.Connection = now, 0, 0
-	return s
-}
-
-// seatsPerTxn stays under etcd's default of 128 operations in a transaction, with a stamp for each seat.
-const seatsPerTxn = 60
-
-// release turns live seats into held ones, except those that have changed since they were read.
-func (r *Registry) release(ctx context.Context, when []clientv3.Cmp, seats []Seat) error {
-	now := time.Now().UTC()
-	for batch := range slices.Chunk(seats, seatsPerTxn) {
-		var ops []clientv3.Op
-		stamped := map[NetworkID]bool{} // etcd refuses a transaction that writes a key twice
-		for _, s := range batch {
-			ops = append(ops, only(s.unchanged(), put(s.key(), s.held(now))))
-			if !stamped[s.NetworkID] {
-				ops, stamped[s.NetworkID] = append(ops, stamp{network: s.NetworkID}.renew()), true
-			}
-		}
-		if _, err := r.commit(ctx, when, ops...); err != nil {
-			return err
+// unprobed finds a live member of the claim's player that nobody has asked about yet.
+func (c Claim) unprobed(seats seating, probed verdicts) (Seat, bool) {
+	for _, s := range seats {
+		if _, known := probed[s.connection()]; !known && s.Live() && c.owns(s) && len(probed) < mostProbes {
+			return s, true
 		}
 	}
-	return nil
+	return Seat{}, false
 }
 
 // Members returns every live member as this replica last saw them, oldest first.

@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/lanyard-relay/lanyard/internal/link"
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
@@ -24,18 +25,19 @@ const loadTimeout = 30 * time.Second
 type mirror struct {
 	log *slog.Logger
 
-	mu       sync.Mutex
-	revision int64
-	keyring  keyring
-	advanced chan struct{} // closed and replaced when the revision changes
-	networks map[NetworkID]seating
-	stamps   map[NetworkID]int64
-	relays   map[RelayID]*relayState
-	bans     bans
-	playing  map[NetworkID]int // members, of the networks that have any
-	census   Census
-	feeds    map[*Feed]struct{}
-	watches  map[*Watch]struct{}
+	mu         sync.Mutex
+	revision   int64
+	keyring    keyring
+	clusterKey link.ClusterKey // the keyring's, or the one made from it
+	advanced   chan struct{}   // closed and replaced when the revision changes
+	networks   map[NetworkID]seating
+	stamps     map[NetworkID]int64
+	relays     map[RelayID]*relayState
+	bans       bans
+	playing    map[NetworkID]int // members, of the networks that have any
+	census     Census
+	feeds      map[*Feed]struct{}
+	watches    map[*Watch]struct{}
 }
 
 // relayState exists while etcd has any trace of a relay.
@@ -155,7 +157,9 @@ func (m *mirror) applyKeyringLocked(kv *mvccpb.KeyValue) error {
 	if err := k.validate(); err != nil {
 		return err
 	}
-	m.keyring = k
+	if m.keyring, m.clusterKey = k, k.ClusterKey; k.ClusterKey == nil {
+		m.clusterKey = link.DeriveClusterKey(k.TokenKey)
+	}
 	return nil
 }
 
@@ -185,6 +189,8 @@ func (m *mirror) applySeatLocked(kv *mvccpb.KeyValue) error {
 		for f := range m.feeds {
 			f.changedLocked(s.NetworkID)
 		}
+	}
+	if old.ID() != s.ID() { // which a member keeps while it is away, and when it resumes
 		for w := range m.watches {
 			w.addLocked(Change{Member: old})
 			w.addLocked(Change{Member: s, Joined: true})
@@ -229,7 +235,9 @@ func (m *mirror) countLocked(s Seat, delta int) {
 	}
 	count(m.playing)
 	m.census.Members, m.census.Networks = m.census.Members+delta, len(m.playing)
-	m.changeRelayLocked(s.Relay, func(state *relayState) { count(state.members) })
+	if !s.Away {
+		m.changeRelayLocked(s.Relay, func(state *relayState) { count(state.members) })
+	}
 }
 
 func (m *mirror) applyRelayLocked(name string, change func(*relayState)) error {

@@ -154,7 +154,7 @@ func (h *history) play(t *testing.T, random *rand.Rand, replicas []*Registry) {
 			r := joined[0]
 			joined = joined[1:]
 			h.record(r, func() outcome {
-				if err := replica.Leave(t.Context(), NetworkIDOf(h.network), modelBase+r.host, r.member); err != nil {
+				if err := replica.Leave(t.Context(), MemberKey{NetworkIDOf(h.network), modelBase + r.host, r.member}, 0, true); err != nil {
 					t.Error(err)
 				}
 				return outcome{}

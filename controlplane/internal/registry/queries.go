@@ -47,6 +47,12 @@ func (m *mirror) network(id NetworkID) (seating, stamp) {
 	return seats, stamp{id, m.stamps[id]}
 }
 
+func (m *mirror) roster(id NetworkID) Roster {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.networks[id].roster(id, m.revision)
+}
+
 func (m *mirror) emptyNetworks() (found []stamp) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -42,6 +42,7 @@ type Rules struct {
 	Hold             time.Duration // how long an address waits for its player
 	MaxHolds         int           // addresses that wait, in all networks together
 	RelayGrace       time.Duration // how long an absent relay keeps its members
+	ResumeWindow     time.Duration // how long a member that can resume is kept without a connection
 	History          int           // revisions that a compaction leaves; 0 for no compaction
 }
 

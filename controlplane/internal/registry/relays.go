@@ -104,12 +104,12 @@ func (r *Registry) Relays() []RelayStatus {
 	return relays
 }
 
-// Forget releases the members of a relay that is known to have stopped, and deletes its record.
+// Forget cuts off the members of a relay that is known to have stopped, and deletes its record.
 func (r *Registry) Forget(ctx context.Context, id RelayID) error { return r.forget(ctx, id, nil) }
 
 func (r *Registry) forget(ctx context.Context, id RelayID, when []clientv3.Cmp) error {
-	members := r.mirror.seatsWhere(func(s Seat) bool { return s.Relay == id })
-	if err := r.release(ctx, when, members); err != nil {
+	members := r.mirror.seatsWhere(func(s Seat) bool { return s.Relay == id && !s.Away })
+	if err := r.rewrite(ctx, when, members, r.rules.cutOff); err != nil {
 		return err
 	}
 	_, err := r.commit(ctx, when, clientv3.OpDelete(relayPrefix+id.String()), clientv3.OpDelete(leasePrefix+id.String()))

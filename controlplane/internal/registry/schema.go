@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -26,7 +27,7 @@ const (
 	schemaKey    = root + "schema"   // schemaVersion
 	keyringKey   = root + "keyring"  // keyring
 	seatPrefix   = root + "seats/"   // + network id + "/" + address: Seat
-	stampPrefix  = root + "stamps/"  // + network id: empty, and written at every join and leave
+	stampPrefix  = root + "stamps/"  // + network id: empty, and written whenever a member changes
 	banPrefix    = root + "bans/"    // + kind + "/" + name in base64: ban
 	apiKeyPrefix = root + "apikeys/" // + id: APIKey
 	relayPrefix  = root + "relays/"  // + relay id: Relay
@@ -84,9 +85,10 @@ type Relay struct {
 type Seat struct {
 	NetworkID NetworkID `json:"-"`
 	Address   wire.Addr `json:"-"`
-	// Revision is etcd's revision of the seat's last write. A live seat is written once, by its join,
-	// so this is also the member's id: unique, rising, and free of any counter.
+	// Revision is etcd's revision of the seat's last write.
 	Revision int64 `json:"-"`
+	// Joined is the revision of the member's join, once that is no longer the last write.
+	Joined int64 `json:"joined,omitzero"`
 
 	Network  string    `json:"network"`
 	Netmask  wire.Addr `json:"netmask"`
@@ -97,10 +99,18 @@ type Seat struct {
 	IssuedAt time.Time `json:"issuedAt,omitzero"` // of the ticket
 	// Since is when the member joined, or when it left.
 	Since time.Time `json:"since"`
-	// Relay and Connection are zero in a held seat.
+	// The rest is zero in a held seat.
 	Relay      RelayID `json:"relay,omitzero"`
 	Connection uint64  `json:"connection,omitzero"`
+	Encrypted  bool    `json:"encrypted,omitzero"`
+	// Tenure counts the connections of a member that can resume, from 1.
+	Tenure uint32 `json:"tenure,omitzero"`
+	// Away is a member that has lost that connection, and may yet resume.
+	Away bool `json:"away,omitzero"`
 }
+
+// ID is the member's: the revision of its join, which is unique, rising, and free of any counter.
+func (s Seat) ID() int64 { return cmp.Or(s.Joined, s.Revision) }
 
 // Live reports whether the seat has a member.
 func (s Seat) Live() bool { return s.Relay != 0 }

@@ -13,12 +13,13 @@ import (
 // sweepEvery is the step in which an absent relay's grace is counted.
 const sweepEvery = time.Second
 
-// sweep releases the members of absent relays and deletes spent holds and bans. Every replica does so.
+// sweep gives up absent relays and members that stay away, and deletes spent holds and bans. Every replica does so.
 //
 // Grace is counted in rounds in which etcd answered, not by the clock, and starts again after one in
 // which it did not: a relay cannot be blamed for being absent while nobody could have registered it.
 func (r *Registry) sweep(ctx context.Context) error {
-	absence := map[RelayID]time.Duration{}
+	var absence map[RelayID]time.Duration
+	var away map[int64]time.Duration
 	var enforced stamp // of the bans whose members are known to be gone
 	for wake.After(ctx, sweepEvery) {
 		seen := r.mirror.currentRevision()
@@ -36,6 +37,9 @@ func (r *Registry) sweep(ctx context.Context) error {
 		if err == nil {
 			absence, err = r.sweepRelays(ctx, absence)
 		}
+		if err == nil {
+			away, err = r.sweepAway(ctx, away)
+		}
 		if _, bans := r.mirror.network(allBans); err == nil && bans != enforced {
 			// The replica that revoked them may have stopped half-way.
 			if err = r.dropRevoked(ctx); err == nil {
@@ -48,7 +52,7 @@ func (r *Registry) sweep(ctx context.Context) error {
 		r.failing.Store(err != nil)
 		if err != nil && ctx.Err() == nil {
 			r.log.Warn("cannot use etcd; nobody can join, and those who have keep playing", "error", err)
-			clear(absence)
+			absence, away = nil, nil
 		}
 	}
 	return nil

@@ -27,17 +27,25 @@ type leaves struct {
 	wake   wake.Signal
 
 	mu      sync.Mutex
-	pending map[uint64]*clusterv1.LeaveRequest
+	pending map[tenure]*clusterv1.LeaveRequest
+}
+
+// tenure is one connection of one member.
+type tenure struct {
+	member uint64
+	count  uint32
 }
 
 func newLeaves(client clusterv1.ControlServiceClient) *leaves {
-	return &leaves{client: client, wake: wake.New(), pending: map[uint64]*clusterv1.LeaveRequest{}}
+	return &leaves{client: client, wake: wake.New(), pending: map[tenure]*clusterv1.LeaveRequest{}}
 }
 
 func (l *leaves) add(req *clusterv1.LeaveRequest) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pending[req.Member] = req
+	if key := (tenure{req.Member, req.Tenure}); l.pending[key] == nil { // only the first knows whether it is final
+		l.pending[key] = req
+	}
 	l.wake.Send()
 }
 
@@ -86,6 +94,6 @@ func (l *leaves) send(ctx context.Context, req *clusterv1.LeaveRequest) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.pending, req.Member)
+	delete(l.pending, tenure{req.Member, req.Tenure})
 	return nil
 }

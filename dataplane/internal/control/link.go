@@ -5,9 +5,11 @@ package control
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/link"
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
@@ -45,8 +48,9 @@ type Link struct {
 	log          *slog.Logger
 	leaves       *leaves
 
-	attached chan struct{} // closed at the first attachment
-	tokenKey []byte        // set before that
+	attached    chan struct{}                   // closed at the first attachment
+	tokenKey    []byte                          // set before that
+	certificate atomic.Pointer[tls.Certificate] // likewise, and replaced if the cluster key is
 
 	mu       sync.Mutex
 	lastErr  error
@@ -144,6 +148,9 @@ func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) (er
 	if err != nil {
 		return err
 	}
+	if err := l.takeClusterKey(first); err != nil {
+		return err
+	}
 	l.setError(nil)
 	if l.tokenKey == nil {
 		l.mu.Lock()
@@ -162,8 +169,25 @@ func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) (er
 		if roster := resp.GetRoster(); roster != nil {
 			onRoster(roster)
 		}
+		if err := l.takeClusterKey(resp); err != nil {
+			return err
+		}
 	}
 }
+
+func (l *Link) takeClusterKey(resp *clusterv1.AttachResponse) error {
+	if resp.ClusterKey == nil {
+		return nil
+	}
+	certificate, err := link.ClusterKey(resp.ClusterKey).Certificate()
+	if err == nil {
+		l.certificate.Store(certificate)
+	}
+	return err
+}
+
+// Certificate is the cluster's own, for players' TLS.
+func (l *Link) Certificate() *tls.Certificate { return l.certificate.Load() }
 
 // sendRequests stops at the first error, whose cause the stream's reader gets.
 func (l *Link) sendRequests(ctx context.Context, stream clusterv1.ControlService_AttachClient) {

@@ -15,6 +15,11 @@ const (
 	Malformed                   // it could not be decoded
 	BadToken                    // UDP whose token does not fit its client id
 	UnknownClient               // UDP from a client that no relay has
+	NotSealed                   // UDP in the clear for a member that encrypts
+	BadSeal                     // sealed UDP that was altered, or has the wrong key
+	Replayed                    // sealed UDP that has come before
+	UnknownPath                 // sealed UDP on another relay's path, which could be a replay
+	Incomplete                  // some of a datagram's fragments did not come
 	TooLarge                    // the payload is over the limit
 	PacketRate                  // the sender is over its rate of datagrams, or of other UDP packets
 	BroadcastRate               // the sender is over its rate of broadcasts
@@ -33,6 +38,7 @@ const (
 
 var names = [reasons]string{
 	SocketOverrun: "socket_overrun", Malformed: "malformed", BadToken: "bad_token", UnknownClient: "unknown_client", TooLarge: "too_large",
+	NotSealed: "not_sealed", BadSeal: "bad_seal", Replayed: "replayed", UnknownPath: "unknown_path", Incomplete: "incomplete",
 	PacketRate: "packet_rate", BroadcastRate: "broadcast_rate", ByteRate: "byte_rate",
 	StaleSender: "stale_sender", NoSuchMember: "no_such_member",
 	MeshBacklog: "mesh_backlog", MeshDown: "mesh_down", MeshOverrun: "mesh_overrun", MeshStale: "mesh_stale",

@@ -3,7 +3,6 @@ package lan
 import (
 	"time"
 
-	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
@@ -11,14 +10,21 @@ import (
 // lastWords is how long a member's UDP is still taken after it has left: its goodbye may have overtaken some.
 const lastWords = time.Second
 
-// Detach ends the calls to the member's client. Peers hear of the leave from the roster, but as that may not
-// come while the control plane is down, the relay that has the member's UDP is told directly.
-func (m *Member) Detach() {
+// Detach ends the calls to the port's client. Unless that is final, a member with the extensions stays, and may resume.
+//
+// Peers hear of a leave from the roster, but as that may not come while the control plane is down, the relay that
+// has the member's UDP is told directly.
+func (p *Port) Detach(final bool) {
+	m := p.member
 	m.network.mu.Lock()
 	defer m.network.mu.Unlock()
-	m.client = nil
-	m.departLocked()
-	m.network.sw.tellDeparture(m.relayLocked(), m.ID)
+	if m.client == p.client {
+		m.client = nil
+	}
+	if final || !m.Extended() || m.leftLocked() {
+		m.departLocked()
+		m.network.sw.tellDeparture(m.relayLocked(), m.ID)
+	}
 }
 
 func (m *Member) leftLocked() bool { return !m.leftAt.IsZero() }
@@ -28,7 +34,7 @@ func (m *Member) departLocked() {
 	if m.leftLocked() {
 		return
 	}
-	m.network.sw.cfg.Drops.Add(drop.NoSuchMember, len(m.early.take()))
+	m.dropEarlyLocked()
 	if m.client != nil {
 		m.client.Evict()
 	}

@@ -1,7 +1,6 @@
 package lan
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -13,7 +12,8 @@ import (
 
 // Send takes a datagram that came over the member's connection, and makes that the member's path.
 // It reports whether the datagram was within the member's limits.
-func (m *Member) Send(d wire.Datagram) bool {
+func (p *Port) Send(d wire.Datagram) bool {
+	m := p.member
 	m.network.mu.Lock()
 	defer m.network.mu.Unlock()
 	m.network.sw.Traffic.TCP.In.add(d)
@@ -21,7 +21,7 @@ func (m *Member) Send(d wire.Datagram) bool {
 	if !m.admitLocked(d, now) {
 		return false
 	}
-	if m.client != nil {
+	if m.client == p.client {
 		m.movePathLocked(overTCP)
 	}
 	m.sendLocked(d, now)
@@ -35,11 +35,21 @@ type Reception uint8
 const (
 	Unknown  Reception = iota // the switch knows no such member, and did nothing
 	Welcome                   // the client may rely on this relay for its UDP
-	Leftover                  // it should not: the relay is draining or cut off, or the member has left
-	Excess                    // it was no datagram, and one too many of those
+	Declined                  // it should not, as the relay is draining or cut off, and it has the extensions by which to be told
+	Ignored                   // it gets no answer
 )
 
-// FromUDP takes a packet whose token is good. d is nil unless it is a datagram.
+// Expects reports whether FromUDP knows a client, and whether it takes only sealed packets from it.
+func (s *Switch) Expects(clientID uint32) (known, sealed bool) {
+	m := s.lockMember(clientID)
+	if m == nil {
+		return false, false
+	}
+	defer m.network.mu.Unlock()
+	return true, m.entry.Encrypted
+}
+
+// FromUDP takes a packet whose token is good, and its seal if it has one. d is nil unless it is a datagram.
 func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
 	m := s.lockMember(route.ClientID)
 	if m == nil {
@@ -47,14 +57,17 @@ func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
 	}
 	defer m.network.mu.Unlock()
 	now := time.Now()
-	if d == nil && !m.admitGreetingLocked(now) {
-		return Excess
-	}
-	if m.leftLocked() && now.Sub(m.leftAt) > lastWords {
+	switch {
+	case m.entry.Encrypted && route.Sealer == nil:
+		s.cfg.Drops.Add(drop.NotSealed, 1)
+		return Ignored
+	case d == nil && !m.admitGreetingLocked(now):
+		return Ignored
+	case m.leftLocked() && now.Sub(m.leftAt) > lastWords:
 		s.cfg.Drops.Add(drop.StaleSender, 1)
-		return Leftover
+		return Ignored
 	}
-	m.route = route
+	m.route, m.route.Extended = route, m.Extended()
 	if d != nil {
 		s.Traffic.UDP.In.add(*d)
 	}
@@ -63,10 +76,23 @@ func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
 	if admitted {
 		m.sendLocked(*d, now)
 	}
-	if m.Home != s.cfg.Self && (s.draining.Load() || !s.cfg.MeshUp()) {
-		return Leftover
+	switch {
+	case !m.unwantedLocked():
+		return Welcome
+	case m.Extended() && (d == nil || admitted):
+		return Declined
 	}
-	return Welcome
+	return Ignored
+}
+
+// unwantedLocked reports whether the member's UDP should go elsewhere. A draining relay keeps that of its own plain
+// clients, who have no quick way to be told. The others must be off it before a balancer moves their flows.
+func (m *Member) unwantedLocked() bool {
+	sw := m.network.sw
+	if m.Home == sw.cfg.Self {
+		return m.Extended() && sw.draining.Load()
+	}
+	return sw.draining.Load() || !sw.cfg.MeshUp()
 }
 
 func (m *Member) broadcastsLocked(d wire.Datagram) bool {
@@ -116,7 +142,7 @@ func (s *Switch) FromMesh(from mesh.RelayID, body []byte) {
 		return
 	}
 	for t := range r.targets() {
-		reader := n.learnLocked(Peer{ID: t.id, Address: t.address, Home: s.cfg.Self})
+		reader := n.learnLocked(t.peerAt(s.cfg.Self))
 		if reader == nil {
 			s.cfg.Drops.Add(drop.NoSuchMember, 1)
 			continue
@@ -143,8 +169,8 @@ func (n *network) deliverLocked(reader *Member, d wire.Datagram) {
 		n.sw.Traffic.TCP.Out.add(d)
 		reader.traffic.Out.add(d)
 		reader.client.Deliver(d)
-	case !reader.early.add(d):
-		cfg.Drops.Add(drop.ReaderBacklog, 1)
+	default:
+		reader.keepEarlyLocked(d)
 	}
 }
 
@@ -164,31 +190,4 @@ func (n *network) sendAwayLocked(sender Peer, d wire.Datagram) {
 	}
 	clear(n.away)
 	n.away = n.away[:0]
-}
-
-// earlyDatagrams wait for a member whose peers heard of its join before its own relay did.
-type earlyDatagrams struct {
-	datagrams []wire.Datagram
-	size      int
-}
-
-// That lasts milliseconds, so one burst is the most that can come.
-const (
-	earlyCount = 1000
-	earlySize  = 256 << 10
-)
-
-func (e *earlyDatagrams) add(d wire.Datagram) bool {
-	if len(e.datagrams) == earlyCount || e.size+len(d.Payload) > earlySize {
-		return false
-	}
-	d.Payload = bytes.Clone(d.Payload)
-	e.datagrams, e.size = append(e.datagrams, d), e.size+len(d.Payload)
-	return true
-}
-
-func (e *earlyDatagrams) take() []wire.Datagram {
-	datagrams := e.datagrams
-	*e = earlyDatagrams{}
-	return datagrams
 }

@@ -15,17 +15,20 @@ import (
 // each hop, so no datagram can go round in a circle. As the relay at the end of an old path may be dead, or
 // know no better, a sender also has the home confirm any path that does not end there.
 type path struct {
-	sequence uint32
+	sequence uint64
 	udpRelay mesh.RelayID // or overTCP
 }
 
 const overTCP mesh.RelayID = 0
 
+// firstPath is the connection itself. Its number is above all that an earlier home can have given out.
+func firstPath(tenure uint32) path { return path{sequence: uint64(tenure) << 32} }
+
 // sighting is what a relay last told a member's home.
 type sighting struct {
 	at      time.Time
 	claimed bool   // it should have moved the path
-	of      uint32 // the path's sequence at the time
+	of      uint64 // the path's sequence at the time
 }
 
 const (
@@ -53,7 +56,7 @@ func (p path) movedBy(relay mesh.RelayID, datagram bool) bool {
 func (m *Member) sawUDPLocked(datagram bool, now time.Time) {
 	sw := m.network.sw
 	if m.Home == sw.cfg.Self {
-		m.sightedLocked(m.Home, datagram, false)
+		m.sightedLocked(m.Home, datagram, m.unwantedLocked())
 		return
 	}
 	m.visitedAt = now
@@ -130,7 +133,7 @@ func (n *network) introduceLocked(relay mesh.RelayID) {
 }
 
 // reconcilePathLocked compares the path with the one by which another relay sent a datagram here.
-func (m *Member) reconcilePathLocked(from mesh.RelayID, sequence uint32) {
+func (m *Member) reconcilePathLocked(from mesh.RelayID, sequence uint64) {
 	switch self := m.network.sw.cfg.Self; {
 	case sequence < m.path.sequence:
 		m.announceLocked(from)
@@ -154,12 +157,12 @@ func (m *Member) announceLocked(to mesh.RelayID) {
 func (m *Member) pathMessageLocked() *clusterv1.Path {
 	return &clusterv1.Path{
 		Network: m.network.id[:], Member: m.ID, Address: uint32(m.Address), Home: uint64(m.Home),
-		Sequence: m.path.sequence, UdpRelay: uint64(m.path.udpRelay),
+		Tenure: m.Tenure, Sequence: m.path.sequence, UdpRelay: uint64(m.path.udpRelay),
 	}
 }
 
 func (n *network) adoptPathLocked(p *clusterv1.Path) {
-	m := n.learnLocked(Peer{ID: p.Member, Address: wire.Addr(p.Address), Home: mesh.RelayID(p.Home)})
+	m := n.learnLocked(Peer{ID: p.Member, Address: wire.Addr(p.Address), Home: mesh.RelayID(p.Home), Tenure: p.Tenure})
 	if m != nil && m.Home != n.sw.cfg.Self && p.Sequence > m.path.sequence {
 		m.path = path{sequence: p.Sequence, udpRelay: mesh.RelayID(p.UdpRelay)}
 	}

@@ -9,36 +9,39 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 )
 
-// Attach gives a member that has just joined its client, and tells the client who else is there.
-// It returns nil if the member has already been replaced.
-func (s *Switch) Attach(admission *clusterv1.Admission, client Client) (m *Member) {
+// Attach gives a member that has just joined or resumed its client, and tells the client who else is there.
+// It returns nil if the member has already been replaced, or has moved on.
+func (s *Switch) Attach(admission *clusterv1.Admission, client Client) (port *Port) {
 	s.withRoster(admission.GetRoster(), true, func(n *network) {
-		if m = n.members[admission.GetMember().GetId()]; m == nil || m.leftLocked() {
-			m = nil
+		m := n.members[admission.GetMember().GetId()]
+		if m == nil || m.entry == nil || m.leftLocked() || m.Tenure != admission.Member.Tenure {
 			return
 		}
-		m.client, n.idle = client, false
-		for _, entry := range n.rosterLocked().Members {
-			if entry.Id != m.ID {
-				client.PeerJoined(peerJoined(entry))
-			}
+		port, m.client, n.idle = &Port{member: m, client: client}, client, false
+		others := slices.DeleteFunc(n.rosterLocked().Members, func(entry *clusterv1.Member) bool { return entry.Id == m.ID })
+		var present wire.Roster
+		for _, entry := range others {
+			present.ClientIDs = append(present.ClientIDs, uint32(entry.Id))
+		}
+		client.Present(present)
+		for _, entry := range others {
+			client.PeerJoined(peerJoined(entry))
 		}
 		// The client may tell a peer its address sooner than the roster gets there.
 		for relay := range n.otherRelaysLocked() {
 			m.announceLocked(relay)
 		}
-		for _, d := range m.early.take() {
-			n.deliverLocked(m, d)
-		}
+		m.deliverEarlyLocked()
 	})
-	return m
+	return port
 }
 
 // Find returns the other member that has an address.
-func (m *Member) Find(address wire.Addr) (Peer, bool) {
-	m.network.mu.Lock()
-	defer m.network.mu.Unlock()
-	if peer := m.network.byAddress[address]; peer != nil && peer != m && !peer.leftLocked() {
+func (p *Port) Find(address wire.Addr) (Peer, bool) {
+	n := p.member.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if peer := n.byAddress[address]; peer != nil && peer != p.member && !peer.leftLocked() {
 		return peer.Peer, true
 	}
 	return Peer{}, false
@@ -46,10 +49,16 @@ func (m *Member) Find(address wire.Addr) (Peer, bool) {
 
 // Learn notes a member of the same network that has been heard from, but may not be in the roster yet.
 // It reports false if a newer member has its address.
-func (m *Member) Learn(peer Peer) bool {
-	m.network.mu.Lock()
-	defer m.network.mu.Unlock()
-	return !m.leftLocked() && m.network.heardLocked(peer)
+func (p *Port) Learn(peer Peer) bool {
+	n := p.member.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return !p.member.leftLocked() && n.heardLocked(peer)
+}
+
+// PeerOf returns a roster's entry as the switch knows members.
+func PeerOf(entry *clusterv1.Member) Peer {
+	return Peer{ID: entry.Id, Address: wire.Addr(entry.Address), Home: mesh.RelayID(entry.Relay), Tenure: entry.Tenure}
 }
 
 // Update applies a roster, if the relay serves its network.
@@ -96,13 +105,13 @@ func (n *network) applyLocked(roster *clusterv1.Roster) {
 	for _, entry := range roster.Members {
 		m := n.members[entry.Id]
 		if m == nil {
-			m = n.addLocked(Peer{ID: entry.Id, Address: wire.Addr(entry.Address), Home: mesh.RelayID(entry.Relay)})
+			m = n.addLocked(PeerOf(entry))
 		}
-		if m.entry != nil {
-			continue
+		if m.followLocked(PeerOf(entry)); m.entry == nil {
+			n.sw.listed[uint32(m.ID)] = m
+			n.eachClientLocked(func(c Client) { c.PeerJoined(peerJoined(entry)) })
 		}
-		m.entry, n.sw.listed[uint32(m.ID)] = entry, m
-		n.eachClientLocked(func(c Client) { c.PeerJoined(peerJoined(entry)) })
+		m.entry = entry
 		if !homes[m.Home] {
 			homes[m.Home] = true
 			n.introduceLocked(m.Home)
@@ -113,14 +122,16 @@ func (n *network) applyLocked(roster *clusterv1.Roster) {
 // learnLocked returns the member, adding it if it is newer than the roster. It returns nil for one that has left.
 func (n *network) learnLocked(peer Peer) *Member {
 	m := n.members[peer.ID]
-	if m == nil && peer.ID > n.revision {
+	if m != nil {
+		m.followLocked(peer)
+	} else if peer.ID > n.revision {
 		m = n.addLocked(peer)
 	}
 	return m
 }
 
 func (n *network) addLocked(peer Peer) *Member {
-	m := &Member{Peer: peer, network: n}
+	m := &Member{Peer: peer, network: n, path: firstPath(peer.Tenure)}
 	n.members[m.ID] = m
 	if n.supersededLocked(peer) {
 		return m

@@ -51,7 +51,7 @@ func (s *Switch) onLocate(from mesh.RelayID, clientID uint32) {
 	}
 	location := &clusterv1.Location{ClientId: clientID, Roster: m.network.rosterLocked()}
 	for _, other := range m.network.members {
-		if other.path.sequence > 0 {
+		if other.path != (path{}) {
 			location.Paths = append(location.Paths, other.pathMessageLocked())
 		}
 	}

@@ -1,10 +1,10 @@
 // Package lan is a relay's switch: it knows the members of the networks that the relay serves, and takes
 // each datagram to its readers.
 //
-// A datagram enters by Member.Send or Switch.FromUDP (forward.go), is checked against its sender's limits,
+// A datagram enters by Port.Send or Switch.FromUDP (forward.go), is checked against its sender's limits,
 // and is delivered to each reader whose path ends at this relay. For the rest, one record goes to each
 // relay concerned, and enters the switch there by Switch.FromMesh. roster.go keeps the members,
-// departure.go those that leave ahead of it, and path.go where their datagrams go.
+// departure.go those that leave ahead of it, move.go those that resume, and path.go where their datagrams go.
 //
 // Switch.mu is taken before a network's mu. Clients and the mesh are called with both held, and must not block.
 package lan
@@ -20,6 +20,7 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/seal"
 )
 
 // pruneEvery is how long, at least, the switch keeps a network that it no longer serves.
@@ -33,25 +34,38 @@ type Peer struct {
 	ID      uint64 // a newer member has a higher one
 	Address wire.Addr
 	Home    mesh.RelayID
+	// Tenure counts the connections of a member that has the extensions, and so says how new Home is.
+	// It is zero for a plain client, whose home never changes.
+	Tenure uint32
 }
+
+// Extended reports whether the member has the extensions.
+func (p Peer) Extended() bool { return p.Tenure > 0 }
 
 // Client is a member's end at its home relay.
 type Client interface {
 	// Deliver takes a datagram, whose payload is valid until it returns.
 	Deliver(wire.Datagram)
+	// Present lists the other members, ahead of a PeerJoined for each.
+	Present(wire.Roster)
 	PeerJoined(wire.PeerJoined)
+	PeerMoved(Peer)
 	PeerLeft(id uint64)
 	// Heard says that the member has shown itself by UDP, at any relay.
 	Heard()
 	// Evict says that the roster no longer has the member.
 	Evict()
+	// Moved says that the member has resumed on another connection. It is the last call.
+	Moved()
 }
 
 // Route is the way back to a client's UDP socket.
 type Route struct {
 	ClientID, Token uint32
 	Remote          netip.AddrPort
-	Local           netip.Addr // the address that the client sent to, if known
+	Local           netip.Addr   // the address that the client sent to, if known
+	Sealer          *seal.Sealer // nil in the clear
+	Extended        bool         // as the member is; set by the switch
 }
 
 // Config connects a switch to the rest of its relay.
@@ -98,10 +112,10 @@ type network struct {
 
 // Member is a member of a network, on any relay.
 type Member struct {
-	Peer
 	network *network
 
 	// The rest is guarded by network.mu.
+	Peer
 	entry   *clusterv1.Member // nil while the member is known only from packets
 	path    path
 	limiter *limiter
@@ -118,6 +132,12 @@ type Member struct {
 	route     Route
 	reported  sighting
 	visitedAt time.Time
+}
+
+// Port is one connection's place at the switch.
+type Port struct {
+	member *Member
+	client Client
 }
 
 // New returns a switch with no networks.

@@ -35,6 +35,7 @@ type flying struct {
 
 type player struct {
 	*Member
+	port      *Port
 	admission *clusterv1.Admission
 	got       []string
 	events    []string
@@ -44,9 +45,14 @@ func (p *player) Deliver(d wire.Datagram) { p.got = append(p.got, fmt.Sprintf("%
 func (p *player) PeerJoined(m wire.PeerJoined) {
 	p.events = append(p.events, fmt.Sprint("+", m.ClientID))
 }
-func (p *player) PeerLeft(id uint64) { p.events = append(p.events, fmt.Sprint("-", id)) }
-func (p *player) Evict()             { p.events = append(p.events, "evicted") }
-func (p *player) Heard()             {}
+func (p *player) PeerLeft(id uint64)        { p.events = append(p.events, fmt.Sprint("-", id)) }
+func (p *player) Evict()                    { p.events = append(p.events, "evicted") }
+func (p *player) Moved()                    { p.events = append(p.events, "moved") }
+func (p *player) Heard()                    {}
+func (p *player) Present(wire.Roster)       {}
+func (p *player) PeerMoved(Peer)            {}
+func (p *player) Send(d wire.Datagram) bool { return p.port.Send(d) }
+func (p *player) Detach()                   { p.port.Detach(false) }
 
 func newBench(t testing.TB, limits Limits) *bench {
 	b := &bench{
@@ -84,7 +90,9 @@ func (b *bench) admit(home mesh.RelayID, host byte) *player {
 }
 
 func (b *bench) attach(p *player) *player {
-	p.Member = b.switches[mesh.RelayID(p.admission.Member.Relay)].Attach(p.admission, p)
+	if p.port = b.switches[mesh.RelayID(p.admission.Member.Relay)].Attach(p.admission, p); p.port != nil {
+		p.Member = p.port.member
+	}
 	return p
 }
 
@@ -313,7 +321,7 @@ func TestARelayWithoutRostersEvictsAMemberThatOthersKnowToBeGone(t *testing.T) {
 		"by their answer to it": func(b *bench, peer, stale, _ *player) { b.flight = nil; stale.say(peer.Address, "old") },
 		"by their answer to an open": func(b *bench, peer, stale, _ *player) {
 			b.flight = nil
-			expect(t, []bool{peer.Learn(stale.Peer)}, false)
+			expect(t, []bool{peer.port.Learn(stale.Peer)}, false)
 		},
 		"by its successor's packet": func(b *bench, _, _, fresh *player) { b.flight = nil; fresh.say(0x0A0D2503, "new") },
 	} {
@@ -358,7 +366,7 @@ func TestARelayThatIsCutOffWelcomesOnlyItsOwnMembersUDP(t *testing.T) {
 	own, visitor := b.join(1, 1), b.join(2, 2)
 	b.meshDown = true
 	s := b.switches[1]
-	expect(t, []Reception{s.FromUDP(Route{ClientID: uint32(own.ID)}, nil), s.FromUDP(Route{ClientID: uint32(visitor.ID)}, nil)}, Welcome, Leftover)
+	expect(t, []Reception{s.FromUDP(Route{ClientID: uint32(own.ID)}, nil), s.FromUDP(Route{ClientID: uint32(visitor.ID)}, nil)}, Welcome, Ignored)
 }
 
 func TestAnOlderRosterChangesNothing(t *testing.T) {

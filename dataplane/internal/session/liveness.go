@@ -41,13 +41,13 @@ func (s *Session) watchSilence() (stop func() bool) {
 // waitForRoom slows a client down in the only way that version 1 has: by not reading it.
 // A connection that has failed is read to its end regardless.
 func (s *Session) waitForRoom() {
-	if !s.streams.Overfull() {
+	if s.table == nil || !s.table.Overfull() {
 		return
 	}
 	s.heldUp.Store(true)
 	defer s.heldUp.Store(false)
 	defer s.Heard()
-	for s.streams.Overfull() {
+	for s.table.Overfull() {
 		// A slow reader makes many short waits, which are one hold-up.
 		now := time.Now()
 		if now.Sub(s.holdUp.last) > 2*heldUpEvery {
@@ -56,12 +56,12 @@ func (s *Session) waitForRoom() {
 		if s.holdUp.last = now; !now.Before(s.holdUp.pingAt) {
 			s.holdUp.pingAt = now.Add(heldUpEvery)
 			s.Send(wire.Ping{})
-			s.streams.ResetStuck(s.holdUp.since)
+			s.table.ResetStuck(s.holdUp.since)
 		}
 		select {
 		case <-s.unwritable:
 			return
-		case <-s.streams.Room():
+		case <-s.table.Room():
 		case <-time.After(s.holdUp.pingAt.Sub(now)):
 		}
 	}

@@ -1,6 +1,6 @@
 // Package session is a member's TCP connection, from its Welcome on.
 //
-// One goroutine reads frames, and hands datagrams to the switch and the rest to the client's stream table.
+// One goroutine reads frames, and hands datagrams to the switch and the rest to the client's streams.
 // Another writes control frames first, then datagrams, then stream data. Nothing else touches the socket,
 // so a client that does not read holds up nobody but itself.
 package session
@@ -33,6 +33,7 @@ var (
 	errDeaf     = errors.New("the client does not read")
 	errReplaced = errors.New("the client did not answer a ping, and its player has connected again")
 	errDrained  = errors.New("the relay is draining")
+	errMoved    = errors.New("the client has resumed on another connection")
 	errEvicted  = errors.New("the control plane has ended the membership")
 )
 
@@ -55,75 +56,113 @@ type Limits struct {
 	Silence time.Duration
 	// FrameRate is how many small frames other than datagrams are read in a second; zero is no limit.
 	FrameRate int
+	// SegmentRate is how many bytes of segments are read in a second, unless FrameRate is zero; zero is no limit.
+	SegmentRate int
 	// QueueBytes and QueueAge bound the datagrams that wait to be written.
 	QueueBytes int
 	QueueAge   time.Duration
 }
 
-// Session is one member's connection.
+// Conn is a client's connection.
+type Conn struct {
+	TCP *net.TCPConn
+	// Frames and Writer go through TLS if the client began with that.
+	Frames    *wire.FrameReader
+	Writer    io.Writer
+	Encrypted bool
+}
+
+// streams is a *tunnel.Table for a plain client, and a *tunnel.Passage for one that has the extensions.
+type streams interface {
+	Start(lan.Peer, tunnel.Member)
+	Handle(wire.Message)
+	AppendFrames(b []byte, size int) []byte
+	Traffic() *tunnel.Traffic
+	Idle() bool
+	Leave()
+}
+
+// Session is one connection of a member.
 type Session struct {
-	env     *Env
-	conn    *net.TCPConn
-	streams *tunnel.Table
-	out     outbox
-	wake    wake.Signal
+	env       *Env
+	conn      Conn
+	admission *clusterv1.Admission
+	streams   streams
+	table     *tunnel.Table // the same, or nil if the client has the extensions
+	out       outbox
+	wake      wake.Signal
 	// unwritable is closed when the writer has stopped.
 	unwritable chan struct{}
 
 	ctx context.Context
 	end context.CancelCauseFunc
 
-	heardAt atomic.Int64  // nanoseconds since out.epoch
-	heldUp  atomic.Bool   // the reader is waiting for the client's streams to drain
-	holdUp  holdUp        // the reader's own
-	budget  *rate.Limiter // the reader's own; nil until needed
+	heardAt               atomic.Int64  // nanoseconds since out.epoch
+	heldUp                atomic.Bool   // the reader is waiting for the client's streams to drain
+	holdUp                holdUp        // the reader's own
+	budget, segmentBudget *rate.Limiter // the reader's own; nil until needed
+	moved                 atomic.Bool
+	toldToMove            time.Time // Dismiss's own
 	// nextFrame, if set, is closed when a frame arrives.
 	nextFrame atomic.Pointer[chan struct{}]
 }
 
-// New returns a session that ends, at the latest, with ctx.
-func New(ctx context.Context, env *Env, conn *net.TCPConn) *Session {
+// New returns a session that begins with the greeting and ends, at the latest, with ctx.
+func New(ctx context.Context, env *Env, conn Conn, admission *clusterv1.Admission, greeting ...wire.Message) *Session {
 	s := &Session{
-		env: env, conn: conn, out: outbox{env: env, epoch: time.Now()},
+		env: env, conn: conn, admission: admission, out: outbox{env: env, epoch: time.Now()},
 		wake: wake.New(), unwritable: make(chan struct{}),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	s.streams = env.Streams.NewTable(s)
+	if lan.PeerOf(admission.Member).Extended() {
+		s.streams = env.Streams.NewPassage(s)
+	} else {
+		s.table = env.Streams.NewTable(s)
+		s.streams = s.table
+	}
+	for _, m := range greeting {
+		s.Send(m)
+	}
 	return s
 }
 
-// Run welcomes the client, serves it, closes its connection, and returns the reason for that.
-func (s *Session) Run(frames *wire.FrameReader, admission *clusterv1.Admission, welcome wire.Welcome) error {
-	defer s.conn.Close()
-	defer context.AfterFunc(s.ctx, s.interrupt)()
-	limitUnsent(s.conn)
+func (s *Session) extended() bool { return s.table == nil }
 
-	s.Send(welcome)
-	member := s.env.Switch.Attach(admission, s)
-	if member == nil {
+// Run greets the client, serves it, closes its connection, and returns the reason for that.
+func (s *Session) Run() error {
+	defer s.conn.TCP.Close()
+	defer context.AfterFunc(s.ctx, s.interrupt)()
+	limitUnsent(s.conn.TCP)
+
+	port := s.env.Switch.Attach(s.admission, s)
+	if port == nil {
 		s.end(errEvicted)
 		return errEvicted
 	}
-	s.streams.Start(member.Peer, member)
+	s.streams.Start(lan.PeerOf(s.admission.Member), port)
+	s.admission = nil // whose roster is large
 	defer s.watchSilence()()
 	go s.write()
 
-	s.end(s.read(frames, member))
-	member.Detach()
+	s.end(s.read(port))
+	port.Detach(errors.Is(context.Cause(s.ctx), errLeft))
 	<-s.unwritable
 	s.streams.Leave()
 	if s.dismissed() {
-		HangUp(s.conn)
+		HangUp(s.conn.TCP)
 	}
 	return context.Cause(s.ctx)
 }
+
+// Final reports whether a reason from Run means that the client will not resume.
+func Final(reason error) bool { return errors.Is(reason, errLeft) || errors.Is(reason, errSilent) }
 
 func (s *Session) dismissed() bool { return errors.Is(context.Cause(s.ctx), errDrained) }
 
 // interrupt ends the read and the write that are under way. A dismissed client still gets what is being written.
 func (s *Session) interrupt() {
-	if !s.dismissed() || s.conn.SetReadDeadline(time.Now()) != nil {
-		s.conn.Close()
+	if !s.dismissed() || s.conn.TCP.SetReadDeadline(time.Now()) != nil {
+		s.conn.TCP.Close()
 	}
 }
 
@@ -138,9 +177,9 @@ func HangUp(conn *net.TCPConn) {
 	}
 }
 
-func (s *Session) read(frames *wire.FrameReader, member *lan.Member) error {
+func (s *Session) read(port *lan.Port) error {
 	for {
-		kind, body, err := frames.Next(wire.MaxFrame)
+		kind, body, err := s.conn.Frames.Next(wire.MaxFrame)
 		if errors.Is(err, io.EOF) {
 			return errHungUp
 		} else if err != nil {
@@ -150,7 +189,7 @@ func (s *Session) read(frames *wire.FrameReader, member *lan.Member) error {
 		if kind == wire.TypeDatagram {
 			if d, err := wire.ParseDatagram(body); err != nil {
 				s.env.Drops.Add(drop.Malformed, 1)
-			} else if member.Send(d) {
+			} else if port.Send(d) {
 				continue
 			}
 			s.paceDropped(len(body))
@@ -159,7 +198,6 @@ func (s *Session) read(frames *wire.FrameReader, member *lan.Member) error {
 		if err := s.handle(kind, body); err != nil {
 			return err
 		}
-		s.paceFrame(len(body))
 	}
 }
 
@@ -168,6 +206,7 @@ func (s *Session) handle(kind wire.Type, body []byte) error {
 	if err != nil {
 		return fmt.Errorf("bad frame: %w", err)
 	}
+	defer s.paceFrame(message, len(body))
 	switch m := message.(type) {
 	case wire.Leave:
 		return errLeft
@@ -183,14 +222,21 @@ func (s *Session) handle(kind wire.Type, body []byte) error {
 // write leaves the session to the reader when the connection fails: the client's last frames may be unread.
 func (s *Session) write() {
 	defer close(s.unwritable)
+	quiet := time.NewTimer(heartbeatEvery)
+	defer quiet.Stop()
 	for {
 		select {
 		case <-s.ctx.Done():
 			return
 		case <-s.wake:
+		case <-quiet.C:
+			s.beat()
 		}
 		if s.flush() != nil {
 			return
+		}
+		if s.extended() {
+			quiet.Reset(heartbeatEvery)
 		}
 	}
 }
@@ -204,7 +250,7 @@ func (s *Session) flush() error {
 		if len(*buffer) == 0 {
 			return nil
 		}
-		if _, err := s.conn.Write(*buffer); err != nil {
+		if _, err := s.conn.Writer.Write(*buffer); err != nil {
 			return err
 		}
 	}
@@ -232,30 +278,36 @@ func (s *Session) Wake() {
 	s.wake.Send()
 }
 
+// Present passes the list on to a client that may have known others.
+func (s *Session) Present(m wire.Roster) {
+	if s.extended() {
+		s.Send(m)
+	}
+}
+
+// PeerMoved matters only to a table, as a passage asks the switch the way for each segment.
+func (s *Session) PeerMoved(peer lan.Peer) {
+	if s.table != nil {
+		s.table.PeerMoved(peer)
+	}
+}
+
 // PeerJoined passes the news on.
 func (s *Session) PeerJoined(m wire.PeerJoined) { s.Send(m) }
 
 // PeerLeft passes the news on.
 func (s *Session) PeerLeft(id uint64) {
 	s.Send(wire.PeerLeft{ClientID: uint32(id)})
-	s.streams.PeerLeft(id)
+	if s.table != nil {
+		s.table.PeerLeft(id)
+	}
 }
 
 // Evict ends the session. It sends no Reject, so the client joins again.
 func (s *Session) Evict() { s.end(errEvicted) }
 
-// Dismiss ends the session so that the client joins another relay, unless that would cut a stream.
-// It reports whether it did.
-func (s *Session) Dismiss() bool {
-	if s.ctx.Err() != nil || !s.streams.Idle() {
-		return false
-	}
-	s.end(errDrained)
-	return true
-}
-
 // AddStats adds what only the member's home knows.
 func (s *Session) AddStats(stats *clusterv1.MemberStats) {
-	stats.RemoteAddress = s.conn.RemoteAddr().String()
-	stats.Sent.StreamBytes, stats.Received.StreamBytes = s.streams.Traffic.In.Load(), s.streams.Traffic.Out.Load()
+	stats.RemoteAddress = s.conn.TCP.RemoteAddr().String()
+	stats.Sent.StreamBytes, stats.Received.StreamBytes = s.streams.Traffic().In.Load(), s.streams.Traffic().Out.Load()
 }

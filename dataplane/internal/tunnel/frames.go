@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 )
 
 // Handle takes a frame from the client. It ignores those that are not about a stream that it knows.
@@ -16,7 +17,7 @@ func (tb *Table) Handle(message wire.Message) {
 	case wire.StreamData:
 		tb.change(m.StreamID, func(t *tunnel) {
 			t.end.Write(m.Data)
-			tb.Traffic.In.Add(uint64(len(m.Data)))
+			tb.traffic.In.Add(uint64(len(m.Data)))
 			tb.hub.Traffic.In.Add(uint64(len(m.Data)))
 		})
 	case wire.StreamClose:
@@ -49,10 +50,16 @@ func (tb *Table) open(m wire.StreamOpen) {
 	case tb.fullLocked():
 		refuse(wire.StreamLimit)
 	default:
-		tb.opened++
-		env := envelope{from: tb.self, to: peer, fromPort: m.LocalPort, toPort: m.PeerPort, serial: tb.opened, fromOpener: true}
-		now := time.Now()
-		tb.stepLocked(tb.addLocked(env, m.StreamID, now), now)
+		now, name := time.Now(), wire.StreamName{PeerPort: m.PeerPort, LocalPort: m.LocalPort, StreamID: tb.nextOpeningLocked(peer)}
+		tb.stepLocked(tb.addLocked(peer, name, m.StreamID, now), now)
+	}
+}
+
+func (tb *Table) nextOpeningLocked(peer lan.Peer) uint32 {
+	for {
+		if tb.opened = (tb.opened + 1) % wire.FirstDeliveredStream; tb.all[streamKey{peer.ID, tb.opened}] == nil {
+			return tb.opened
+		}
 	}
 }
 
@@ -67,7 +74,7 @@ func (tb *Table) change(id uint32, f func(*tunnel)) {
 
 // tellLocked sees to it that the client hears what is new.
 func (tb *Table) tellLocked(t *tunnel) {
-	if t.envelope.fromOpener && !t.toldAccept && t.end.Accepted() {
+	if !t.name.Delivered() && !t.toldAccept && t.end.Accepted() {
 		t.toldAccept = true
 		tb.client.Send(wire.StreamAccept{StreamID: t.id})
 	}
@@ -102,7 +109,7 @@ func (tb *Table) appendFrameLocked(b []byte, t *tunnel) []byte {
 	case len(data) > 0:
 		b = wire.AppendFrame(b, wire.StreamData{StreamID: t.id, Data: data})
 		t.end.Consume(len(data))
-		tb.Traffic.Out.Add(uint64(len(data)))
+		tb.traffic.Out.Add(uint64(len(data)))
 		tb.hub.Traffic.Out.Add(uint64(len(data)))
 	// After the client's own close, another would be the stream's last frame, and hide a reset behind it.
 	case t.end.Finished() && !t.toldClose && (!cut || !t.clientClosed):

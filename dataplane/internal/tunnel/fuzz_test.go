@@ -59,8 +59,8 @@ func FuzzFramesFromClients(f *testing.F) {
 				case 6:
 					settle(time.Duration(amount) * 100 * time.Millisecond)
 				}
-				if settle(0); hub.Count() > 8 || tables[0].Traffic.Out.Load() > tables[1].Traffic.In.Load() {
-					t.Fatalf("%d ends are kept, and %d bytes came of %d", hub.Count(), tables[0].Traffic.Out.Load(), tables[1].Traffic.In.Load())
+				if settle(0); hub.Count() > 8 || tables[0].traffic.Out.Load() > tables[1].traffic.In.Load() {
+					t.Fatalf("%d ends are kept, and %d bytes came of %d", hub.Count(), tables[0].traffic.Out.Load(), tables[1].traffic.In.Load())
 				}
 			}
 			tables[0].Leave()
@@ -68,8 +68,8 @@ func FuzzFramesFromClients(f *testing.F) {
 			for range 60 {
 				settle(time.Second)
 			}
-			if hub.Count() != 0 || hub.bequeathed.Load() != 0 || len(hub.tables) != 0 {
-				t.Fatalf("%d ends, %d bytes and %d tables are left", hub.Count(), hub.bequeathed.Load(), len(hub.tables))
+			if hub.Count() != 0 || hub.bequeathed.Load() != 0 || len(hub.receivers) != 0 {
+				t.Fatalf("%d ends, %d bytes and %d tables are left", hub.Count(), hub.bequeathed.Load(), len(hub.receivers))
 			}
 		})
 	})

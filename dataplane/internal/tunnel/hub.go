@@ -1,12 +1,13 @@
-// Package tunnel speaks the stream protocol on behalf of version 1 clients, which know nothing of loss.
+// Package tunnel carries the segments of end-to-end streams between members' homes, and speaks their protocol on
+// behalf of version 1 clients, which know nothing of loss.
 //
-// Each client has a Table. A stream frame from the client goes into a stream.End, whose segments go to the
-// Hub of the peer's home relay, be that this one or another. There they go into the other End, from which
-// the peer's connection pulls frames as fast as its client reads them.
+// Such a client has a Table. A stream frame from it goes into a stream.End, whose segments go to the Hub of the
+// peer's home relay, be that this one or another. There they go into the other End, from which the peer's
+// connection pulls frames as fast as its client reads them. A client with the extensions has its own ends,
+// and here only a Passage.
 package tunnel
 
 import (
-	"encoding/binary"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,6 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
-	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
 	"github.com/lanyard-relay/lanyard/internal/cursor"
 )
 
@@ -32,7 +32,24 @@ type Limits struct {
 // window is one stream's share. Below the lower bound a stream would crawl, and past the upper one it gains nothing.
 func (l Limits) window() int { return min(max(l.Buffer/l.Streams, 16<<10), 1<<20) }
 
-// Hub is the tables of one relay, including those of departed clients whose last bytes are under way.
+// Client is the connection that a table or passage serves. Its methods must not block, nor call back.
+type Client interface {
+	// Send queues a frame ahead of all stream data.
+	Send(wire.Message)
+	// AppendSent moves the frames that Send has queued to the end of b.
+	AppendSent(b []byte) []byte
+	// Wake says that AppendFrames has something.
+	Wake()
+}
+
+// Member is a client's place on the LAN.
+type Member interface {
+	Find(wire.Addr) (lan.Peer, bool)
+	// Learn reports false for a peer that has lost its address.
+	Learn(lan.Peer) bool
+}
+
+// Hub is the tables and passages of one relay, including the tables of departed clients whose last bytes are under way.
 type Hub struct {
 	limits Limits
 	drops  *drop.Counters
@@ -42,8 +59,13 @@ type Hub struct {
 	count      atomic.Int64
 	bequeathed atomic.Int64 // buffered bytes whose writers have left
 
-	mu     sync.RWMutex
-	tables map[uint64]*Table // by member id
+	mu        sync.RWMutex
+	receivers map[uint64]receiver // by member id
+}
+
+// receiver is a table or a passage.
+type receiver interface {
+	receive(from lan.Peer, segment wire.Segment)
 }
 
 // Traffic counts the bytes that have come in from clients, and gone out to them.
@@ -52,80 +74,75 @@ type Traffic struct{ In, Out atomic.Uint64 }
 // Count is the number of streams' ends here.
 func (h *Hub) Count() int { return int(h.count.Load()) }
 
-// NewHub returns a hub with no tables. send must not block, nor call the hub.
+// NewHub returns a hub with no clients. send must not block, nor call the hub.
 func NewHub(limits Limits, drops *drop.Counters, send func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)) *Hub {
-	return &Hub{limits: limits, drops: drops, send: send, tables: map[uint64]*Table{}}
+	return &Hub{limits: limits, drops: drops, send: send, receivers: map[uint64]receiver{}}
+}
+
+func (h *Hub) add(id uint64, r receiver) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.receivers[id] = r
+}
+
+// remove leaves alone the passage of a member that has resumed here.
+func (h *Hub) remove(id uint64, r receiver) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.receivers[id] == r {
+		delete(h.receivers, id)
+	}
 }
 
 // FromMesh takes a segment's record.
 func (h *Hub) FromMesh(body []byte) {
-	env, segment, err := parseRecord(body)
+	from, to, segment, err := parseRecord(body)
 	if err != nil {
 		h.drops.Add(drop.Malformed, 1)
 		return
 	}
 	h.mu.RLock()
-	table := h.tables[env.to.ID]
+	r := h.receivers[to.ID]
 	h.mu.RUnlock()
 	switch {
-	case table != nil:
-		table.receive(env, segment)
-	case segment.Opens():
-		// The member may be one whose join has yet to be answered here. The opener asks again,
+	case r != nil:
+		r.receive(from, segment)
+	case to.Extended() || segment.Opens():
+		// The member may resume, or be one whose join has yet to be answered here. The sender asks again,
 		// and the roster tells it if the member has left.
 	case segment.WantsAnswer():
-		h.answer(env, stream.Segment{State: stream.Gone})
+		h.post(to, from, segment.Gone())
 	}
 }
 
-// answer replies for a stream of which nothing is kept.
-func (h *Hub) answer(to envelope, segment stream.Segment) { h.post(to.reversed(), segment) }
-
-func (h *Hub) post(env envelope, segment stream.Segment) {
-	h.send(env.to.Home, mesh.Segment, segment.AppendHead(env.appendTo(make([]byte, 0, 96))), segment.Data)
+// post takes a segment as its sender sees it, and sends it as its reader does. A record is both members, and then that.
+func (h *Hub) post(from, to lan.Peer, s wire.Segment) {
+	data := s.Data
+	s.Data, s.StreamName = nil, wire.StreamName{
+		PeerID: uint32(from.ID), Peer: from.Address, PeerPort: s.LocalPort, LocalPort: s.PeerPort, StreamID: s.StreamID ^ wire.FirstDeliveredStream,
+	}
+	h.send(to.Home, mesh.Segment, wire.Append(to.AppendTo(from.AppendTo(make([]byte, 0, 128))), s), data)
 }
 
-// Close abandons the streams that are left, once every table's client has gone.
+func parseRecord(body []byte) (from, to lan.Peer, _ wire.Segment, _ error) {
+	c := cursor.New(body)
+	from, to, _ = lan.ReadPeer(&c), lan.ReadPeer(&c), c.U8()
+	segment, err := wire.ParseSegment(c.Rest())
+	if len(segment.Data) > wire.MaxSegmentData {
+		err = wire.ErrFrameTooLarge
+	}
+	return from, to, segment, err
+}
+
+// Close abandons the streams that are left, once every client has gone.
 func (h *Hub) Close() {
 	h.mu.Lock()
-	tables := h.tables
-	h.tables = map[uint64]*Table{}
+	receivers := h.receivers
+	h.receivers = map[uint64]receiver{}
 	h.mu.Unlock()
-	for _, table := range tables {
-		table.abandonAll()
+	for _, r := range receivers {
+		if table, ok := r.(*Table); ok {
+			table.abandonAll()
+		}
 	}
-}
-
-// envelope says which stream a segment belongs to. In a record the segment follows it.
-type envelope struct {
-	from, to         lan.Peer
-	fromPort, toPort uint16
-	serial           uint64 // the opener's own count of its streams; clients' ids get used again
-	fromOpener       bool
-}
-
-func (e envelope) reversed() envelope {
-	return envelope{from: e.to, to: e.from, fromPort: e.toPort, toPort: e.fromPort, serial: e.serial, fromOpener: !e.fromOpener}
-}
-
-func (e envelope) appendTo(b []byte) []byte {
-	be := binary.BigEndian
-	b = e.to.AppendTo(e.from.AppendTo(b))
-	b = be.AppendUint64(be.AppendUint16(be.AppendUint16(b, e.fromPort), e.toPort), e.serial)
-	if e.fromOpener {
-		return append(b, 1)
-	}
-	return append(b, 0)
-}
-
-func parseRecord(body []byte) (envelope, stream.Segment, error) {
-	c := cursor.New(body)
-	env := envelope{
-		from: lan.ReadPeer(&c), to: lan.ReadPeer(&c), fromPort: c.U16(), toPort: c.U16(), serial: c.U64(), fromOpener: c.U8() != 0,
-	}
-	segment := stream.ReadSegment(&c)
-	if c.Short() {
-		return envelope{}, stream.Segment{}, wire.ErrTruncated
-	}
-	return env, segment, nil
 }

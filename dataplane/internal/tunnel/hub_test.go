@@ -9,7 +9,6 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
-	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
 )
 
 type lonelyClient struct{ sent []wire.Message }
@@ -23,22 +22,27 @@ func (*lonelyClient) Learn(lan.Peer) bool             { return true }
 var (
 	alice   = lan.Peer{ID: 5, Address: 0x0A0D2505, Home: 1}
 	bob     = lan.Peer{ID: 6, Address: 0x0A0D2506, Home: 2}
-	toBob   = envelope{from: alice, to: bob, fromPort: 50000, toPort: 80, serial: 1, fromOpener: true}
-	opening = stream.Segment{State: stream.Opened, Ask: true}
+	opening = wire.Segment{State: wire.EndOpened, Ask: true}
 )
 
-func record(s stream.Segment) []byte { return s.AppendHead(toBob.appendTo(nil)) }
+// recordTo is a segment of a stream that alice has opened.
+func recordTo(to lan.Peer, s wire.Segment) []byte {
+	s.StreamName = wire.StreamName{PeerID: 5, Peer: alice.Address, PeerPort: 50000, LocalPort: 80, StreamID: wire.FirstDeliveredStream + max(s.StreamID, 1)}
+	return wire.Append(to.AppendTo(alice.AppendTo(nil)), s)
+}
 
-func newHub(answers *[]stream.Segment) *Hub {
+func record(s wire.Segment) []byte { return recordTo(bob, s) }
+
+func newHub(answers *[]wire.Segment) *Hub {
 	return NewHub(Limits{Streams: 1, Buffer: 1 << 20, Stall: time.Minute}, new(drop.Counters),
 		func(_ mesh.RelayID, _ mesh.Kind, head, _ []byte) {
-			_, s, _ := parseRecord(head)
+			_, _, s, _ := parseRecord(head)
 			*answers = append(*answers, s)
 		})
 }
 
 func TestAnOpeningThatOutrunsAJoinSucceedsWhenRepeated(t *testing.T) {
-	var answers []stream.Segment
+	var answers []wire.Segment
 	hub, client := newHub(&answers), new(lonelyClient)
 	defer hub.Close()
 	if hub.FromMesh(record(opening)); len(answers) != 0 {
@@ -55,18 +59,19 @@ func TestAnOpeningThatOutrunsAJoinSucceedsWhenRepeated(t *testing.T) {
 	}
 }
 
-func TestAForgottenStreamIsSaidToBeGone(t *testing.T) {
-	var answers []stream.Segment
+func TestAForgottenStreamIsSaidToBeGoneUnlessItsMemberMayResume(t *testing.T) {
+	var answers []wire.Segment
 	hub := newHub(&answers)
-	hub.FromMesh(record(stream.Segment{State: stream.Opened, Seen: stream.Opened}))
-	hub.FromMesh(record(stream.Segment{State: stream.Opened, Seen: stream.Opened, Ask: true}))
-	if len(answers) != 1 || answers[0].State != stream.Gone {
+	hub.FromMesh(recordTo(lan.Peer{ID: 9, Tenure: 1}, wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
+	hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened}))
+	hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
+	if len(answers) != 1 || answers[0].State != wire.EndGone {
 		t.Fatalf("answered %+v", answers)
 	}
 }
 
 func FuzzFromMesh(f *testing.F) {
-	f.Add(record(opening), append(record(stream.Segment{State: stream.Opened | stream.Closed, Seen: stream.Opened, Length: 2}), "hi"...))
+	f.Add(record(opening), append(record(wire.Segment{State: wire.EndOpened | wire.EndClosed, Seen: wire.EndOpened, Length: 2}), "hi"...))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		hub := NewHub(Limits{Streams: 1, Buffer: 1, Stall: time.Minute}, new(drop.Counters), func(mesh.RelayID, mesh.Kind, []byte, []byte) {})
 		client := new(lonelyClient)
@@ -83,13 +88,13 @@ func FuzzFromMesh(f *testing.F) {
 }
 
 func TestACloseDoesNotHideTheResetBehindIt(t *testing.T) {
-	hub, client := newHub(new([]stream.Segment)), new(lonelyClient)
+	hub, client := newHub(new([]wire.Segment)), new(lonelyClient)
 	table := hub.NewTable(client)
 	table.Start(bob, client)
 	hub.FromMesh(record(opening))
 	table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: []byte("unread")})
 	table.Handle(wire.StreamClose{StreamID: wire.FirstDeliveredStream})
-	hub.FromMesh(record(stream.Segment{State: stream.Opened | stream.Closed | stream.Reset, Seen: stream.Opened, Reason: 2}))
+	hub.FromMesh(record(wire.Segment{State: wire.EndOpened | wire.EndClosed | wire.EndReset, Seen: wire.EndOpened, Reason: 2}))
 	want := wire.AppendFrame(nil, wire.StreamReject{StreamID: wire.FirstDeliveredStream, Reason: 2})
 	if got := table.AppendFrames(nil, 100); !bytes.Equal(got, want) {
 		t.Fatalf("the client got %x", got)
@@ -97,15 +102,15 @@ func TestACloseDoesNotHideTheResetBehindIt(t *testing.T) {
 }
 
 func TestDepartedClientsShareOneBound(t *testing.T) {
-	hub := newHub(new([]stream.Segment))
+	hub := newHub(new([]wire.Segment))
 	hub.limits = Limits{Streams: 256, Buffer: 1 << 20, Stall: time.Minute}
-	env := toBob
+	to := bob
 	for range 3 * bequests {
 		client := new(lonelyClient)
 		table := hub.NewTable(client)
-		env.to.ID++
-		table.Start(env.to, client)
-		hub.FromMesh(opening.AppendHead(env.appendTo(nil)))
+		to.ID++
+		table.Start(to, client)
+		hub.FromMesh(recordTo(to, opening))
 		table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: make([]byte, 1<<20)})
 		table.Leave()
 	}

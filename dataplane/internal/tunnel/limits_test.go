@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
-	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
 )
 
 func TestAClientIsHeldUpPastItsBufferAndFreedAtTheStallTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		hub, client := newHub(new([]stream.Segment)), new(lonelyClient)
+		hub, client := newHub(new([]wire.Segment)), new(lonelyClient)
 		defer hub.Close()
 		hub.limits.Stall = time.Second
 		table := hub.NewTable(client)

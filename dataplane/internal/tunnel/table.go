@@ -7,30 +7,13 @@ import (
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
-	"github.com/lanyard-relay/lanyard/dataplane/internal/stream"
+	"github.com/lanyard-relay/lanyard/internal/stream"
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
-// Client is the connection that a table serves. Its methods must not block, nor call the table.
-type Client interface {
-	// Send queues a frame ahead of all stream data.
-	Send(wire.Message)
-	// AppendSent moves the frames that Send has queued to the end of b.
-	AppendSent(b []byte) []byte
-	// Wake says that AppendFrames has something.
-	Wake()
-}
-
-// Member is a table's place on the LAN.
-type Member interface {
-	Find(wire.Addr) (lan.Peer, bool)
-	// Learn reports false for a peer that has lost its address.
-	Learn(lan.Peer) bool
-}
-
-// Table is one client's streams. Its lock is taken after the switch's, and before the hub's.
+// Table is one plain client's streams. Its lock is taken after the switch's, and before the hub's.
 type Table struct {
-	Traffic Traffic
+	traffic Traffic
 
 	hub    *Hub
 	client Client
@@ -39,21 +22,22 @@ type Table struct {
 	room   wake.Signal // signalled when buffered falls
 
 	mu        sync.Mutex
-	all       map[envelope]*tunnel // by the envelope of their own segments
-	byID      map[uint32]*tunnel   // those that the client knows
-	ready     []*tunnel            // those with frames for the client, in turn
-	spent     []origin             // of peers' latest streams, so that a late copy of an opening opens nothing
-	buffered  int                  // bytes taken from the client that no peer has yet
-	opened    uint64
+	all       map[streamKey]*tunnel
+	byID      map[uint32]*tunnel // those that the client knows
+	ready     []*tunnel          // those with frames for the client, in turn
+	spent     []streamKey        // of peers' latest streams, so that a late copy of an opening opens nothing
+	buffered  int                // bytes taken from the client that no peer has yet
+	opened    uint32
 	delivered uint32
 	leftAt    time.Time
 }
 
 // tunnel is one stream, and how much of it the client has been told.
 type tunnel struct {
-	envelope envelope
-	id       uint32
-	end      *stream.End
+	peer lan.Peer
+	name wire.StreamName // in its segments
+	id   uint32          // in the client's frames, where it gets used again
+	end  *stream.End
 
 	toldAccept, toldClose, clientClosed bool
 	released                            bool // the client is done with it, and its id is free
@@ -63,50 +47,59 @@ type tunnel struct {
 	timerAt                             time.Time // zero while the timer is not running
 }
 
-// origin names a stream by its opener's id and count.
-type origin struct{ member, serial uint64 }
+// streamKey tells apart one member's streams.
+type streamKey struct {
+	peer     uint64
+	streamID uint32
+}
+
+func (t *tunnel) key() streamKey { return streamKey{t.peer.ID, t.name.StreamID} }
 
 // NewTable returns a table that has no streams, and gets none until it is started.
 func (h *Hub) NewTable(client Client) *Table {
-	return &Table{hub: h, client: client, room: wake.New(), all: map[envelope]*tunnel{}, byID: map[uint32]*tunnel{}}
+	return &Table{hub: h, client: client, room: wake.New(), all: map[streamKey]*tunnel{}, byID: map[uint32]*tunnel{}}
 }
 
 // Start lets peers open streams to the member. Leave must follow.
 func (tb *Table) Start(self lan.Peer, member Member) {
 	tb.self, tb.member = self, member
-	tb.hub.mu.Lock()
-	defer tb.hub.mu.Unlock()
-	tb.hub.tables[self.ID] = tb
+	tb.hub.add(self.ID, tb)
 }
 
+// Traffic is the client's own.
+func (tb *Table) Traffic() *Traffic { return &tb.traffic }
+
 // receive takes a segment from a peer.
-func (tb *Table) receive(env envelope, segment stream.Segment) {
-	opens := env.fromOpener && segment.Opens()
-	welcome := opens && tb.member.Learn(env.from)
+func (tb *Table) receive(from lan.Peer, segment wire.Segment) {
+	opens := segment.Delivered() && segment.Opens()
+	welcome := opens && tb.member.Learn(from)
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
-	now := time.Now()
-	t := tb.all[env.reversed()]
+	now, key := time.Now(), streamKey{from.ID, segment.StreamID}
+	t := tb.all[key]
 	switch {
 	case t != nil:
-	case !welcome || !tb.leftAt.IsZero() || !tb.spendLocked(origin{env.from.ID, env.serial}):
+	case !welcome || !tb.leftAt.IsZero() || !tb.spendLocked(key):
 		if opens || segment.WantsAnswer() {
-			tb.hub.answer(env, stream.Segment{State: stream.Gone})
+			tb.hub.post(tb.self, from, segment.Gone())
 		}
 		return
 	case tb.fullLocked():
-		tb.hub.answer(env, stream.Segment{State: stream.Opened | stream.Reset, Seen: stream.Opened, Reason: wire.StreamLimit})
+		tb.hub.post(tb.self, from, segment.Refusal(wire.StreamLimit))
 		return
 	default:
-		t = tb.addLocked(env.reversed(), tb.nextDeliveredIDLocked(), now)
-		tb.client.Send(wire.StreamOpen{StreamID: t.id, Peer: env.from.Address, PeerPort: env.fromPort, LocalPort: env.toPort})
+		t = tb.addLocked(from, segment.StreamName, tb.nextDeliveredIDLocked(), now)
+		tb.client.Send(wire.StreamOpen{StreamID: t.id, Peer: from.Address, PeerPort: segment.PeerPort, LocalPort: segment.LocalPort})
+	}
+	if from.Tenure > t.peer.Tenure { // the switch tells a departed client nothing
+		t.peer = from
 	}
 	t.end.Receive(segment, now)
 	tb.stepLocked(t, now)
 }
 
 // spendLocked reports whether an opening is new.
-func (tb *Table) spendLocked(o origin) bool {
+func (tb *Table) spendLocked(o streamKey) bool {
 	if slices.Contains(tb.spent, o) {
 		return false
 	}
@@ -141,9 +134,9 @@ func (tb *Table) fullLocked() bool {
 	return live >= limit || len(tb.all) >= 2*limit
 }
 
-func (tb *Table) addLocked(env envelope, id uint32, now time.Time) *tunnel {
-	t := &tunnel{envelope: env, id: id, end: stream.NewEnd(tb.hub.limits.window(), now)}
-	tb.all[env], tb.byID[id] = t, t
+func (tb *Table) addLocked(peer lan.Peer, name wire.StreamName, id uint32, now time.Time) *tunnel {
+	t := &tunnel{peer: peer, name: name, id: id, end: stream.NewEnd(tb.hub.limits.window(), now)}
+	tb.all[t.key()], tb.byID[id] = t, t
 	tb.hub.count.Add(1)
 	return t
 }
@@ -159,7 +152,8 @@ func (tb *Table) stepLocked(t *tunnel, now time.Time) {
 		t.end.Abandon(wire.StreamLimit)
 	}
 	for segment, ok := t.end.Poll(now); ok; segment, ok = t.end.Poll(now) {
-		tb.hub.post(t.envelope, segment)
+		segment.StreamName = t.name
+		tb.hub.post(tb.self, t.peer, segment)
 	}
 	tb.accountLocked(t)
 	if !t.released {
@@ -185,7 +179,7 @@ func (tb *Table) scheduleLocked(t *tunnel, now time.Time) {
 	t.timer = time.AfterFunc(deadline.Sub(now), func() {
 		tb.mu.Lock()
 		defer tb.mu.Unlock()
-		if t.timerAt = (time.Time{}); tb.all[t.envelope] == t {
+		if t.timerAt = (time.Time{}); tb.all[t.key()] == t {
 			tb.stepLocked(t, time.Now())
 		}
 	})
@@ -195,7 +189,7 @@ func (tb *Table) removeLocked(t *tunnel) {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
-	delete(tb.all, t.envelope)
+	delete(tb.all, t.key())
 	tb.hub.count.Add(-1)
 	tb.retireLocked()
 }
@@ -203,9 +197,7 @@ func (tb *Table) removeLocked(t *tunnel) {
 // retireLocked takes the table out of the hub once both its client and its streams are gone.
 func (tb *Table) retireLocked() {
 	if !tb.leftAt.IsZero() && len(tb.all) == 0 {
-		tb.hub.mu.Lock()
-		defer tb.hub.mu.Unlock()
-		delete(tb.hub.tables, tb.self.ID)
+		tb.hub.remove(tb.self.ID, tb)
 	}
 }
 
@@ -222,8 +214,22 @@ func (tb *Table) PeerLeft(id uint64) {
 	defer tb.mu.Unlock()
 	now := time.Now()
 	for _, t := range tb.all {
-		if t.envelope.to.ID == id {
+		if t.peer.ID == id {
 			t.end.Orphan(now)
+			tb.stepLocked(t, now)
+		}
+	}
+}
+
+// PeerMoved sends a member's streams to its new home.
+func (tb *Table) PeerMoved(peer lan.Peer) {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	now := time.Now()
+	for _, t := range tb.all {
+		if t.peer.ID == peer.ID && t.peer.Tenure < peer.Tenure {
+			t.peer = peer
+			t.end.Rouse(now)
 			tb.stepLocked(t, now)
 		}
 	}

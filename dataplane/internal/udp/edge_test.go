@@ -19,6 +19,8 @@ type switchLog struct {
 
 func (s *switchLog) Locate(uint32) { s.asked++ }
 
+func (s *switchLog) Expects(uint32) (known, sealed bool) { return s.knows, s.knows }
+
 func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram) lan.Reception {
 	if s.lookups++; !s.knows {
 		return lan.Unknown

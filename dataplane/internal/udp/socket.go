@@ -8,6 +8,7 @@ import (
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/internal/seal"
 )
 
 // WantedBuffer is the size asked for each of the socket's buffers. The kernel charges about a kilobyte
@@ -65,6 +66,6 @@ var sendBuffers = sync.Pool{New: func() any { return new(sendBuffer) }}
 func send[M wire.Message](s *Socket, route lan.Route, m M) error {
 	b := sendBuffers.Get().(*sendBuffer)
 	defer sendBuffers.Put(b)
-	b.packet = wire.AppendPacket(b.packet[:0], route.ClientID, route.Token, m)
+	b.packet = seal.AppendPacket(b.packet[:0], route.Sealer, route.ClientID, route.Token, m)
 	return s.write(b, route)
 }

@@ -193,6 +193,12 @@ func (c *Control) Must(t testing.TB, method, path string, request map[string]any
 	return answer
 }
 
+// Fingerprint gets the cluster's from the API.
+func (c *Cluster) Fingerprint(t testing.TB) string {
+	t.Helper()
+	return fmt.Sprint(c.Controls[0].Must(t, "POST", "/v1/tickets", map[string]any{"network": "any", "player": "any"})["fingerprint"])
+}
+
 // Ticket gets a ticket from the API.
 func (c *Cluster) Ticket(t testing.TB, network, player string) string {
 	t.Helper()

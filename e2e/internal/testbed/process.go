@@ -120,6 +120,15 @@ func Start(t testing.TB, name string, args ...string) *Process {
 // Signal sends a signal, unless the process has ended.
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
+func (p *Process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // Kill ends the process without warning.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
@@ -152,12 +161,8 @@ func (p *Process) Await(t testing.TB, output *Output, pattern string) (groups []
 	t.Helper()
 	re := regexp.MustCompile(pattern)
 	Eventually(t, p.cmd.Path+" to print "+pattern, func() bool {
-		select {
-		case <-p.exited:
-			if !re.MatchString(output.String()) {
-				t.Fatalf("%s exited without printing %s:\n%s", p.cmd.Path, pattern, p.Stderr.String())
-			}
-		default:
+		if p.hasExited() && !re.MatchString(output.String()) {
+			t.Fatalf("%s exited without printing %s:\n%s", p.cmd.Path, pattern, p.Stderr.String())
 		}
 		groups = re.FindStringSubmatch(output.String())
 		return groups != nil

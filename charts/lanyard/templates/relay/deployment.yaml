@@ -50,6 +50,13 @@ spec:
             {{- else }}
             - --no-udp
             {{- end }}
+            {{- if $values.encryption.required }}
+            - --require-encryption
+            {{- end }}
+            {{- if $values.encryption.existingSecret }}
+            - --player-tls-cert=/etc/lanyard/players/tls.crt
+            - --player-tls-key=/etc/lanyard/players/tls.key
+            {{- end }}
             - --control={{ include "lanyard.host" (list . "control") }}:41380
             - --control-ca=/etc/lanyard/api/ca.crt
             - --control-token-file=/etc/lanyard/account/token
@@ -82,7 +89,14 @@ spec:
             - { name: api-ca, mountPath: /etc/lanyard/api, readOnly: true }
             - { name: account, mountPath: /etc/lanyard/account, readOnly: true }
             - { name: nats, mountPath: /etc/lanyard/nats, readOnly: true }
+            {{- if $values.encryption.existingSecret }}
+            - { name: players, mountPath: /etc/lanyard/players, readOnly: true }
+            {{- end }}
       volumes:
+        {{- with $values.encryption.existingSecret }}
+        - name: players
+          secret: { secretName: {{ quote . }} }
+        {{- end }}
         {{- include "lanyard.apiCAVolume" . | nindent 8 }}
         {{- include "lanyard.linkVolume" (list . "nats") | nindent 8 }}
         # Only this release's control plane takes this token. The API server does not.

@@ -1,10 +1,14 @@
 package stream
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
+)
 
 // blockSize is also the most data in one segment or frame: large enough to make headers negligible, and
 // small enough that a datagram never waits long behind one.
-const blockSize = 16 << 10
+const blockSize = wire.MaxSegmentData
 
 var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 

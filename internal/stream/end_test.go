@@ -3,13 +3,11 @@ package stream
 import (
 	"bytes"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
-	"github.com/lanyard-relay/lanyard/internal/cursor"
 )
 
 const window = 64 << 10
@@ -32,6 +30,8 @@ type flying struct {
 	bytes []byte
 }
 
+func body(s wire.Segment) []byte { return wire.Append(nil, s)[1:] }
+
 func newChannel(seed uint64) *channel {
 	now := time.Unix(1e9, 0)
 	return &channel{rng: rand.New(rand.NewPCG(seed, 0)), now: now, ends: [2]*End{NewEnd(window, now), NewEnd(window, now)}}
@@ -45,8 +45,8 @@ func (c *channel) runUntil(limit time.Duration, done func() bool) bool {
 			if f.at.After(c.now) {
 				return false
 			}
-			in := cursor.New(f.bytes)
-			c.ends[f.to].Receive(ReadSegment(&in), c.now)
+			s, _ := wire.ParseSegment(f.bytes)
+			c.ends[f.to].Receive(s, c.now)
 			return true
 		})
 		for i, e := range c.ends {
@@ -65,14 +65,14 @@ func (c *channel) runUntil(limit time.Duration, done func() bool) bool {
 	return false
 }
 
-func (c *channel) send(to int, s Segment) {
+func (c *channel) send(to int, s wire.Segment) {
 	c.dataSent += len(s.Data)
 	for again := c.rng.Float64() >= c.loss; again; again = c.rng.Float64() < c.repeat {
 		at := c.now
 		if c.rng.Float64() < c.delay {
 			at = at.Add(time.Duration(c.rng.IntN(500)) * time.Millisecond)
 		}
-		c.flight = append(c.flight, flying{to, at, append(s.AppendHead(nil), s.Data...)})
+		c.flight = append(c.flight, flying{to, at, body(s)})
 	}
 }
 
@@ -129,7 +129,7 @@ func TestResetComesAfterTheBytesBeforeIt(t *testing.T) {
 }
 
 func TestAnOutageIsSurvivedOrEndsInAReset(t *testing.T) {
-	for outage, survives := range map[time.Duration]bool{20 * time.Second: true, patience + time.Second: false} {
+	for outage, survives := range map[time.Duration]bool{20 * time.Second: true, Patience + time.Second: false} {
 		c := newChannel(1)
 		data := c.noise(1 << 20)
 		c.ends[0].Write(data)
@@ -152,7 +152,7 @@ func TestAReaderWhoPausesIsSentOneWindowAndNothingTwice(t *testing.T) {
 	c := newChannel(1)
 	c.paused[1] = true
 	c.ends[0].Write(c.noise(1 << 20))
-	c.run(2 * patience)
+	c.run(2 * Patience)
 	if c.dataSent != window || cut(c.ends[0]) {
 		t.Fatalf("sent %d bytes, cut %v", c.dataSent, cut(c.ends[0]))
 	}
@@ -167,7 +167,7 @@ func TestAHalfClosedStreamMayIdleForAnyTime(t *testing.T) {
 	c := newChannel(1)
 	c.ends[0].Close()
 	c.run(time.Second)
-	for range 3 * patience / idleAsk { // only the end that has a deadline is polled, as by its owner
+	for range 3 * Patience / idleAsk { // only the end that has a deadline is polled, as by its owner
 		c.now = c.now.Add(idleAsk)
 		if s, ok := c.ends[0].Poll(c.now); ok {
 			c.ends[1].Receive(s, c.now)
@@ -210,20 +210,15 @@ func TestAnOrphanLastsOnlyWhileItsPeerAnswers(t *testing.T) {
 }
 
 func FuzzReceive(f *testing.F) {
-	f.Add(append(Segment{State: Opened | Closed, Length: 2, Limit: 9}.AppendHead(nil), "hi"...), Segment{Gap: true, Ack: 3}.AppendHead(nil))
+	f.Add(body(wire.Segment{State: wire.EndOpened | wire.EndClosed, Length: 2, Limit: 9, Data: []byte("hi")}), body(wire.Segment{Gap: true, Ack: 3}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		now := time.Unix(1e9, 0)
 		e := NewEnd(window, now)
 		e.Write([]byte("something to acknowledge"))
 		for _, input := range [][]byte{first, second} {
-			in := cursor.New(input)
-			s := ReadSegment(&in)
-			if in.Short() {
+			s, err := wire.ParseSegment(input)
+			if err != nil {
 				continue
-			}
-			again := cursor.New(append(s.AppendHead(nil), s.Data...))
-			if !reflect.DeepEqual(ReadSegment(&again), s) {
-				t.Fatalf("%+v does not survive encoding", s)
 			}
 			e.Receive(s, now)
 			for out, ok := e.Poll(now); ok; out, ok = e.Poll(now) {

@@ -18,8 +18,9 @@ const (
 	lastAsk  = time.Second
 	// idleAsk finds out, on a stream with nothing to send, that the other end has given up.
 	idleAsk = 5 * time.Second
-	// patience outlasts a restart of NATS, and is about when a game would give up by itself.
-	patience = 30 * time.Second
+	// Patience is the silence that a stream survives: the 30 s in which a client may resume, after the idleAsk
+	// and the few seconds to notice that may come before them.
+	Patience = 40 * time.Second
 	// openPatience replaces it until the other end has answered at all: that may have no owner any more.
 	openPatience = 5 * time.Second
 	// orphanPatience replaces it once the other end's owner is known to have gone.
@@ -30,8 +31,8 @@ const (
 type End struct {
 	window uint64
 
-	state, peerSeen State // ours, and how much of it the peer has seen
-	peer            State
+	state, peerSeen wire.EndState // ours, and how much of it the peer has seen
+	peer            wire.EndState
 	reason          wire.StreamReason // ours, with Reset
 	peerReason      wire.StreamReason
 
@@ -48,6 +49,7 @@ type End struct {
 	peerLength uint64
 	advertised uint64 // the Limit that was last sent
 	gap        bool
+	roused     bool // the next segment asks for an answer, and for whatever is unacknowledged
 
 	dirty      bool // the peer should get a segment, even one with no data
 	orphan     bool
@@ -60,21 +62,21 @@ type End struct {
 
 // NewEnd returns an end that lets its peer send window bytes beyond what has been read.
 func NewEnd(window int, now time.Time) *End {
-	return &End{window: uint64(window), state: Opened, peerReason: wire.StreamNoSuchPeer, dirty: true, heardAt: now, progressAt: now}
+	return &End{window: uint64(window), state: wire.EndOpened, peerReason: wire.StreamNoSuchPeer, dirty: true, heardAt: now, progressAt: now}
 }
 
-func (e *End) set(bits State) {
+func (e *End) set(bits wire.EndState) {
 	e.dirty = e.dirty || e.state|bits != e.state
 	e.state |= bits
 }
 
 // Accept tells the peer that the stream has found a listener.
-func (e *End) Accept() { e.set(Accepted) }
+func (e *End) Accept() { e.set(wire.EndAccepted) }
 
 // Write queues a copy of p, however much is queued already. The owner bounds that with Unacknowledged.
 func (e *End) Write(p []byte) {
 	switch {
-	case e.state.Has(Closed | Reset):
+	case e.state.Has(wire.EndClosed | wire.EndReset):
 	case e.peerDeaf():
 		e.unheard = e.unheard || len(p) > 0
 	default:
@@ -84,24 +86,24 @@ func (e *End) Write(p []byte) {
 
 // Close ends the sending direction after what has been written.
 func (e *End) Close() {
-	if !e.state.Has(Reset) {
-		e.set(Closed)
+	if !e.state.Has(wire.EndReset) {
+		e.set(wire.EndClosed)
 	}
 }
 
 // Reset cuts the stream after what has been written.
 func (e *End) Reset(reason wire.StreamReason) {
-	if !e.state.Has(Reset) {
+	if !e.state.Has(wire.EndReset) {
 		e.reason = reason
 	}
-	e.set(Reset)
+	e.set(wire.EndReset)
 	e.in.discard(e.in.end)
 }
 
 // Leave says that the owner is gone. As in TCP, that is a reset unless it had closed and read everything.
 func (e *End) Leave() {
-	if e.state.Has(Closed) && e.in.len() == 0 {
-		e.set(Left)
+	if e.state.Has(wire.EndClosed) && e.in.len() == 0 {
+		e.set(wire.EndLeft)
 	} else {
 		e.Reset(wire.StreamNoSuchPeer)
 	}
@@ -109,7 +111,7 @@ func (e *End) Leave() {
 
 // Abandon cuts the stream at once, dropping what the peer has not yet taken.
 func (e *End) Abandon(reason wire.StreamReason) {
-	e.set(Gone)
+	e.set(wire.EndGone)
 	e.losePeer(reason)
 }
 
@@ -122,14 +124,20 @@ func (e *End) Orphan(now time.Time) {
 	e.orphan, e.heardAt, e.askAt = true, now, now
 }
 
+// Rouse says that the way to the peer has changed, so that all that was under way may be lost. It makes up
+// for that in one round trip, and forgives the silence so far.
+func (e *End) Rouse(now time.Time) {
+	e.roused, e.waiting, e.heardAt, e.rewoundAt = !e.quiet(), false, now, time.Time{}
+}
+
 func (e *End) losePeer(reason wire.StreamReason) {
-	if !e.peer.Has(Reset) {
+	if !e.peer.Has(wire.EndReset) {
 		e.peerReason = reason
 	}
-	if !e.receivedAll() {
-		e.peer, e.peerLength = e.peer&^Closed|Reset, e.in.end
+	if !e.ReceivedAll() {
+		e.peer, e.peerLength = e.peer&^wire.EndClosed|wire.EndReset, e.in.end
 	}
-	e.peer |= Gone
+	e.peer |= wire.EndGone
 	e.stopSending()
 }
 
@@ -139,16 +147,20 @@ func (e *End) stopSending() {
 	e.next = e.out.end
 }
 
-func (e *End) peerDeaf() bool    { return e.peer.Has(Reset | Left | Gone) }
-func (e *End) receivedAll() bool { return e.peer.Has(Closed|Reset) && e.in.end == e.peerLength }
+func (e *End) peerDeaf() bool { return e.peer.Has(wire.EndReset | wire.EndLeft | wire.EndGone) }
+
+// ReceivedAll reports whether no more bytes will come.
+func (e *End) ReceivedAll() bool {
+	return e.peer.Has(wire.EndClosed|wire.EndReset) && e.in.end == e.peerLength
+}
 
 // Receive takes a segment from the peer.
-func (e *End) Receive(s Segment, now time.Time) {
+func (e *End) Receive(s wire.Segment, now time.Time) {
 	e.dirty = e.dirty || s.WantsAnswer()
 	switch {
-	case e.peer.Has(Gone):
+	case e.peer.Has(wire.EndGone):
 		return
-	case s.State.Has(Gone):
+	case s.State.Has(wire.EndGone):
 		e.losePeer(wire.StreamNoSuchPeer)
 		return
 	case s.Ack > e.out.end || s.Offset > s.Length || uint64(len(s.Data)) > s.Length-s.Offset:
@@ -156,19 +168,19 @@ func (e *End) Receive(s Segment, now time.Time) {
 		return
 	}
 	e.heardAt = now
-	if s.State.Has(Reset) {
+	if s.State.Has(wire.EndReset) {
 		e.peerReason = s.Reason
 	}
 	e.dirty = e.dirty || e.peer|s.State != e.peer
 	e.peer |= s.State
 	e.peerLength = max(e.peerLength, s.Length)
 	e.receiveAck(s, now)
-	if !e.state.Has(Reset | Left) {
+	if !e.state.Has(wire.EndReset | wire.EndLeft) {
 		e.receiveData(s)
 	}
 }
 
-func (e *End) receiveAck(s Segment, now time.Time) {
+func (e *End) receiveAck(s wire.Segment, now time.Time) {
 	if s.Ack > e.out.start || e.peerSeen|s.Seen != e.peerSeen {
 		e.waiting = false // so that Poll starts the wait afresh
 	}
@@ -187,7 +199,7 @@ func (e *End) receiveAck(s Segment, now time.Time) {
 	}
 }
 
-func (e *End) receiveData(s Segment) {
+func (e *End) receiveData(s wire.Segment) {
 	end := min(s.Offset+uint64(len(s.Data)), e.in.start+e.window)
 	switch {
 	case s.Offset > e.in.end:
@@ -204,27 +216,30 @@ func (e *End) Peek() []byte { return e.in.slice(e.in.start, e.in.end) }
 // Consume marks n of the bytes from Peek as read.
 func (e *End) Consume(n int) {
 	e.in.discard(e.in.start + uint64(n))
-	e.dirty = e.dirty || !e.receivedAll() && e.in.start+e.window-e.advertised >= e.window/4
+	e.dirty = e.dirty || !e.ReceivedAll() && e.in.start+e.window-e.advertised >= e.window/4
 }
 
 // Accepted reports whether the peer has accepted the stream.
-func (e *End) Accepted() bool { return e.peer.Has(Accepted) }
+func (e *End) Accepted() bool { return e.peer.Has(wire.EndAccepted) }
 
 // Finished reports whether the peer has closed, and all that it wrote has been read.
-func (e *End) Finished() bool { return e.peer.Has(Closed) && e.in.start == e.peerLength }
+func (e *End) Finished() bool { return e.peer.Has(wire.EndClosed) && e.in.start == e.peerLength }
 
 // Cut reports whether the stream was reset, and all that arrived before has been read.
 func (e *End) Cut() (_ wire.StreamReason, cut bool) {
-	return e.peerReason, (e.peer.Has(Reset) || e.unheard) && e.in.start == e.peerLength
+	return e.peerReason, (e.peer.Has(wire.EndReset) || e.unheard) && e.in.start == e.peerLength
 }
 
 // Over reports whether neither side will write any more, though bytes may remain to be read.
 func (e *End) Over() bool {
-	return (e.state | e.peer).Has(Reset) || (e.state & e.peer).Has(Closed)
+	return (e.state | e.peer).Has(wire.EndReset) || (e.state & e.peer).Has(wire.EndClosed)
 }
 
 // Unacknowledged is the number of written bytes that the end still holds.
 func (e *End) Unacknowledged() int { return e.out.len() }
+
+// Unsent is the number of written bytes that wait for Poll, or for the peer's window.
+func (e *End) Unsent() int { return int(e.out.end - e.next) }
 
 // ProgressAt is when the peer last took bytes.
 func (e *End) ProgressAt() time.Time { return e.progressAt }
@@ -233,20 +248,23 @@ func (e *End) ProgressAt() time.Time { return e.progressAt }
 func (e *End) Settled() bool { return e.peerDeaf() || e.out.len() == 0 && e.peerSeen == e.state }
 
 // quiet reports whether the end needs nothing more from its peer.
-func (e *End) quiet() bool { return e.Settled() && (e.state.Has(Reset|Left) || e.receivedAll()) }
+func (e *End) quiet() bool {
+	return e.Settled() && (e.state.Has(wire.EndReset|wire.EndLeft) || e.ReceivedAll())
+}
 
 // Poll returns the next segment to send, if any. Its data is valid until the next call of another method.
-func (e *End) Poll(now time.Time) (Segment, bool) {
-	ask := e.runTimers(now)
+func (e *End) Poll(now time.Time) (wire.Segment, bool) {
+	ask := e.runTimers(now) || e.roused
 	data := e.out.slice(e.next, e.limit)
 	if !ask && !e.dirty && len(data) == 0 {
-		return Segment{}, false
+		return wire.Segment{}, false
 	}
-	s := Segment{
-		State: e.state, Seen: e.peer, Reason: e.reason, Ask: ask, Gap: e.gap,
+	s := wire.Segment{
+		State: e.state, Seen: e.peer, Reason: e.reason, Ask: ask, Gap: e.gap || e.roused,
 		Length: e.out.end, Ack: e.in.end, Limit: e.in.start + e.window, Offset: e.next, Data: data,
 	}
 	e.next, e.advertised, e.dirty = e.next+uint64(len(data)), s.Limit, false
+	e.roused = false
 	return s, true
 }
 
@@ -288,7 +306,7 @@ func (e *End) giveUpAt() time.Time {
 	case e.peer == 0:
 		return e.heardAt.Add(openPatience)
 	}
-	return e.heardAt.Add(patience)
+	return e.heardAt.Add(Patience)
 }
 
 // Deadline is when to poll again if nothing else happens. It is zero if there is no need.
