@@ -66,10 +66,18 @@ func (b balanced) witness(members int) (_ *testbed.Player, sawNothing func()) {
 	}
 }
 
+// leave is for clients that have moved to a relay that was started after them, and so is stopped before them.
+func leave(t *testing.T, clients ...*goClient) {
+	for _, c := range clients {
+		noError(t, c.Close())
+	}
+}
+
 func TestATransferOutlivesEveryRelay(t *testing.T) {
 	t.Parallel()
 	b := startBalanced(t, 3)
 	host, guest := b.player(client.Config{Player: "host"}), b.player(b.encrypted("guest"))
+	defer leave(t, host, guest)
 	ids := []uint32{host.State().ID, guest.State().ID}
 	_, sawNothing := b.witness(2)
 	d, v := startDownload(t, host, guest, 100e6), startVolley(t, guest, host)
@@ -90,13 +98,13 @@ func TestAStreamOutlivesALoneServer(t *testing.T) {
 	t.Parallel()
 	l := &lan{t: t, name: "lan", cluster: testbed.StartServer(t, "--port", fmt.Sprint(testbed.FreePort()))}
 	host, guest := l.goClient("host"), l.start(client.Config{Fingerprint: l.cluster.Fingerprint(t)}, &goClient{})
+	defer leave(t, host, guest)
 	d := startDownload(t, host, guest, 12e6)
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		d.read(4e6)
 		l.api().Signal(signal)
 		l.api().Wait(t)
 		l.api().Restart(t)
-		t.Cleanup(func() { host.Close(); guest.Close() }) // while this server is still there
 	}
 	d.finish()
 }
@@ -122,6 +130,7 @@ func TestADrainResetsNoStreamAndLosesNoDatagram(t *testing.T) {
 	t.Parallel()
 	b := startBalanced(t, 1, "--drain-timeout", "1h", "--drain-delay", "300ms", "--drain-spread", "300ms")
 	players := []*goClient{b.player(client.Config{}), b.player(client.Config{DisableUDP: true}), b.player(b.encrypted(""))}
+	defer leave(t, players...)
 	_, sawNothing := b.witness(len(players))
 	var volleys []*volley
 	var downloads []*download
