@@ -31,7 +31,11 @@ func TestADefaultRelease(t *testing.T) {
 	players := r.seat(t, client.Config{}, client.Config{DisableUDP: true})
 	m := play(t, players)
 	step := func(name string, f func(*testing.T)) {
-		if !t.Run(name, func(t *testing.T) { f(t); m.check(t) }) {
+		if !t.Run(name, func(t *testing.T) {
+			if f(t); m.check(t) > 0 {
+				t.Error("datagrams were lost")
+			}
+		}) {
 			t.FailNow() // each step starts from where the last one ended
 		}
 	}
@@ -63,7 +67,7 @@ func TestADefaultRelease(t *testing.T) {
 func TestAKilledRelaysMembersAreReleasedBeforeItsLeaseCouldDoIt(t *testing.T) {
 	// With this much grace, only word from Kubernetes can release anyone. The long delay keeps the relay from
 	// leaving by itself before it is killed.
-	r := install(t, "relay.expose=HostPort", "relay.replicas=1", "relay.drain.delaySeconds=30", "control.args={--relay-grace=1h}")
+	r := install(t, "relay.expose=HostPort", "relay.replicas=1", "relay.drain.delaySeconds=30", "control.args={--relay-grace=1h,--resume-window=0}")
 	var cutOff atomic.Bool // a player who came back would take their own address over
 	p := r.join(t, client.Config{Player: "victim", DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		if cutOff.Load() {

@@ -4,11 +4,9 @@ package cluster
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
-	"net"
 	"net/netip"
 	"sync"
 	"testing"
@@ -18,17 +16,14 @@ import (
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
 )
 
-const (
-	gamePort = 2300
-	// gameTick is a usual rate for a game, and fine enough to measure a gap by.
-	gameTick   = 50 * time.Millisecond
-	longestGap = 2 * time.Second
-)
+const gamePort = 2300
 
 type player struct {
 	*client.Client
-	name    string
-	address netip.Addr // as first given
+	name string
+	// As first given.
+	id      uint32
+	address netip.Addr
 }
 
 // join gets a ticket from the API, and goes to the server that it names.
@@ -38,13 +33,16 @@ func (r *release) join(t *testing.T, config client.Config) *player {
 		&lanyardv1.IssueTicketRequest{Network: "friday", Player: config.Player})
 	must(t, err)
 	config.Server, config.Ticket = ticket.Server, ticket.Ticket
+	if config.Encrypt {
+		config.Fingerprint = ticket.Fingerprint
+	}
 	c, err := client.Join(patient(t), config)
 	must(t, err)
 	t.Cleanup(func() { c.Close() })
 	if !config.DisableUDP {
 		eventually(t, config.Player+"'s UDP to be answered", func() bool { return c.State().Path == client.PathUDP })
 	}
-	return &player{Client: c, name: config.Player, address: c.State().Address}
+	return &player{Client: c, name: config.Player, id: c.State().ID, address: c.State().Address}
 }
 
 // joinAt tries until the Service picks the given pod.
@@ -60,12 +58,12 @@ func (r *release) joinAt(t *testing.T, pod string, config client.Config) (p *pla
 	return p
 }
 
-// seat puts a player on each relay, for each of the configurations.
+// seat puts a player on each relay, for each of the configurations. Every third encrypts.
 func (r *release) seat(t *testing.T, configs ...client.Config) (players []*player) {
 	t.Helper()
 	for _, config := range configs {
 		for pod := range r.pods(t, "relay") {
-			config.Player = fmt.Sprint("player-", len(players))
+			config.Player, config.Encrypt = fmt.Sprint("player-", len(players)), len(players)%3 == 0
 			players = append(players, r.joinAt(t, pod, config))
 		}
 	}
@@ -102,98 +100,4 @@ func exchangeStream(t *testing.T, from, to *player) {
 	if err != nil || !bytes.Equal(got, sent) {
 		t.Fatalf("%d bytes of %d came back, or other ones; error %v", len(got), len(sent), err)
 	}
-}
-
-// A match has each player send datagrams to every other, and times the silences between them.
-type match struct {
-	players []*player
-
-	mu    sync.Mutex
-	heard map[route]time.Time
-	gaps  map[route]time.Duration // the longest since the last check
-}
-
-type route struct{ from, to netip.Addr }
-
-// play starts a match that lasts as long as the test.
-func play(t *testing.T, players []*player) *match {
-	m := &match{players: players, heard: map[route]time.Time{}, gaps: map[route]time.Duration{}}
-	var wg sync.WaitGroup
-	t.Cleanup(wg.Wait)
-	for _, p := range players {
-		socket, err := p.ListenUDP(gamePort)
-		must(t, err)
-		context.AfterFunc(t.Context(), func() { socket.Close() })
-		wg.Go(func() { m.send(p, socket) })
-		wg.Go(func() { m.receive(p, socket) })
-	}
-	m.awaitEveryRoute(t)
-	return m
-}
-
-func (m *match) send(p *player, socket net.PacketConn) {
-	for range time.Tick(gameTick) {
-		for _, peer := range m.players {
-			if peer == p {
-				continue
-			}
-			if _, err := socket.WriteTo([]byte("move"), net.UDPAddrFromAddrPort(netip.AddrPortFrom(peer.address, gamePort))); err != nil {
-				return
-			}
-		}
-	}
-}
-
-func (m *match) receive(p *player, socket net.PacketConn) {
-	for buffer := make([]byte, 16); ; {
-		_, from, err := socket.ReadFrom(buffer)
-		if err != nil {
-			return
-		}
-		r := route{from.(*net.UDPAddr).AddrPort().Addr().Unmap(), p.address}
-		m.mu.Lock()
-		if last, ok := m.heard[r]; ok {
-			m.gaps[r] = max(m.gaps[r], time.Since(last))
-		}
-		m.heard[r] = time.Now()
-		m.mu.Unlock()
-	}
-}
-
-// awaitEveryRoute also ends any gap that is still open, so that it is counted.
-func (m *match) awaitEveryRoute(t *testing.T) {
-	t.Helper()
-	start := time.Now()
-	eventually(t, "each player to hear every other", func() bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		live := 0
-		for _, last := range m.heard {
-			if last.After(start) {
-				live++
-			}
-		}
-		return live == len(m.players)*(len(m.players)-1)
-	})
-}
-
-// check fails the test if anyone has lost their address or, since the last check, had too long a gap.
-func (m *match) check(t *testing.T) {
-	t.Helper()
-	for _, p := range m.players {
-		if s := p.State(); s.Address != p.address || s.Status == client.Closed {
-			t.Fatalf("%s joined at %v, and is now %v at %v: %v", p.name, p.address, s.Status, s.Address, s.Err)
-		}
-	}
-	m.awaitEveryRoute(t)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	var longest time.Duration
-	for r, gap := range m.gaps {
-		if longest = max(longest, gap); gap > longestGap {
-			t.Errorf("%v heard nothing from %v for %v", r.to, r.from, gap)
-		}
-	}
-	clear(m.gaps)
-	t.Logf("longest gap between datagrams: %v", longest.Round(time.Millisecond))
 }

@@ -30,7 +30,7 @@ groups:
         # Refusals are left out: anyone can cause those.
         expr: >-
           sum by (job) (rate(lanyard_relay_joins_total{job="lanyard", result=~"failed|relay_full"}[5m]))
-          > 0.1 * sum by (job) (rate(lanyard_relay_joins_total{job="lanyard", result=~"failed|relay_full|welcomed"}[5m]))
+          > 0.1 * sum by (job) (rate(lanyard_relay_joins_total{job="lanyard", result=~"failed|relay_full|welcomed|resumed"}[5m]))
         for: 10m
         labels: { severity: warning }
         annotations:
