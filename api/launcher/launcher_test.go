@@ -21,6 +21,13 @@ func TestOnlyOptionsThatAreSetOverrideTheConfig(t *testing.T) {
 	}
 }
 
+func TestAFingerprintIsDroppedBeforeEncryptionIsTurnedOff(t *testing.T) {
+	got := Options{NoFingerprint: true, Encrypt: new(false)}.assignments()
+	if want := []string{"NetworkRelay.Fingerprint=", "NetworkRelay.Encrypt=false"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestBadOptionsAreNamedBeforeTheGameStarts(t *testing.T) {
 	negative := -time.Second
 	for want, options := range map[string]Options{
@@ -30,6 +37,7 @@ func TestBadOptionsAreNamedBeforeTheGameStarts(t *testing.T) {
 		`"relay:0"`:            {Server: "relay:0"},
 		`"relay:65536"`:        {Server: "relay:65536"},
 		`"https://relay:4130"`: {Server: "https://relay:4130"},
+		"64 hex":               {Server: "relay", Fingerprint: "sha256:00"},
 		"timeout -1s":          {Server: "relay", AddressTimeout: &negative},
 		"::1 is not an IPv4":   {Server: "relay", Address: netip.IPv6Loopback()},
 	} {

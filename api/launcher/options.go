@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
 // Options say which network a game joins, and as whom. Each one that is set overrides its key in the hook's Config.yml,
@@ -129,6 +131,11 @@ func (o Options) check() error {
 		return fmt.Errorf("the address timeout %v is not between 0 and an hour", *o.AddressTimeout)
 	case len(o.HelperPorts) > maxHelperPorts || slices.Contains(o.HelperPorts, 0):
 		return fmt.Errorf("the helper ports %v are not up to %d numbers from 1 to 65535", o.HelperPorts, maxHelperPorts)
+	}
+	if o.Fingerprint != "" {
+		if _, err := wire.ParseFingerprint(o.Fingerprint); err != nil {
+			return fmt.Errorf("the fingerprint is malformed: %w", err)
+		}
 	}
 	for _, s := range o.settings() {
 		if len(s.value) > maxOptionBytes || strings.Contains(s.value, "\x00") {

@@ -38,18 +38,14 @@ static enum os_verdict apply_policy(HMODULE crypt32, const CERT_CHAIN_CONTEXT *c
         return OS_WRONG_NAME;
     if (!FIND(crypt32, CertVerifyCertificateChainPolicy)(CERT_CHAIN_POLICY_SSL, chain, &policy, &status))
         return OS_NO_AUTHORITIES;
-    if (chain->TrustStatus.dwErrorStatus & (CERT_TRUST_IS_PARTIAL_CHAIN | CERT_TRUST_IS_UNTRUSTED_ROOT))
+    DWORD faults = chain->TrustStatus.dwErrorStatus; // the policy need not look at them all
+    if (faults & (CERT_TRUST_IS_PARTIAL_CHAIN | CERT_TRUST_IS_UNTRUSTED_ROOT))
         return OS_UNKNOWN_AUTHORITY;
-    switch ((HRESULT)status.dwError) {
-    case S_OK: // the policy need not look at every fault of the chain
-        return chain->TrustStatus.dwErrorStatus ? OS_UNFIT : OS_TRUSTED;
-    case CERT_E_CN_NO_MATCH:
+    if ((HRESULT)status.dwError == CERT_E_CN_NO_MATCH)
         return OS_WRONG_NAME;
-    case CERT_E_EXPIRED:
+    if (faults & CERT_TRUST_IS_NOT_TIME_VALID)
         return OS_OUT_OF_DATE;
-    default:
-        return OS_UNFIT;
-    }
+    return faults || status.dwError ? OS_UNFIT : OS_TRUSTED;
 }
 
 // This is where Windows may take its time, to fetch an authority that it has not needed before.
