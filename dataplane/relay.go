@@ -172,6 +172,7 @@ func (r *relay) play(ctx context.Context, drain <-chan struct{}) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	players.Go(func() { r.servePlayers(ctx) })
+	players.Go(func() { r.evacuateWhenCutOff(ctx) })
 	select {
 	case <-ctx.Done():
 	case <-drain:

@@ -101,8 +101,13 @@ type rogue struct {
 // joinDeaf joins the match's network, and reads no further than the Welcome.
 func joinDeaf(t *testing.T, relay *testbed.Relay) *rogue {
 	t.Helper()
+	return joinDeafWith(t, relay, false)
+}
+
+func joinDeafWith(t *testing.T, relay *testbed.Relay, extensions bool) *rogue {
+	t.Helper()
 	r := &rogue{tcp: dial(t, "tcp", relay.Addr), udp: dial(t, "udp", seat(relay, relay).UDP)}
-	send(t, r.tcp, frames(1, wire.Hello{Version: wire.Version, Network: "lan", Player: "rogue"}))
+	send(t, r.tcp, frames(1, wire.Hello{Version: wire.Version, Network: "lan", Player: "rogue", Extended: extensions}))
 	kind, body, err := wire.NewFrameReader(r.tcp).Next(wire.MaxFrame)
 	answer, _ := wire.Parse(kind, body)
 	welcome, ok := answer.(wire.Welcome)
@@ -239,6 +244,10 @@ func TestAMembersFloodHarmsNobodyElse(t *testing.T) {
 		})
 		run("one-byte writes "+where, writes(1))
 		run("large writes "+where, writes(16<<10))
+		run("segments past any window "+where, func(t *testing.T, _ *rogue) func() {
+			to := wire.StreamName{Peer: joinDeafWith(t, s.cluster.Relays[i], true).Address, StreamID: 1}
+			return joinDeafWith(t, home, true).push(t, frames(10, wire.Segment{StreamName: to, Data: make([]byte, wire.MaxSegmentData)}))
+		})
 		reaches(i, "reader_backlog", func(t *testing.T, r *rogue) func() { return r.push(t, large(deaf(t))) })
 	}
 	reaches(0, "broadcast_rate", func(t *testing.T, r *rogue) func() { return r.push(t, frames(1000, broadcast)) })

@@ -28,19 +28,27 @@ func (s *Session) Moved() {
 	time.AfterFunc(moveWait, func() { s.end(errMoved) })
 }
 
-// Dismiss takes the next step in sending the client to another relay, and reports whether there was one. A client with
-// the extensions is asked to move first. The session is ended only if that cuts no stream.
-func (s *Session) Dismiss() bool {
-	switch {
-	case s.ctx.Err() != nil || s.moved.Load():
-		return false
-	case s.extended() && s.toldToMove.IsZero():
-		s.toldToMove = time.Now()
+// AskToMove reports whether the client has the extensions, and had not been asked before.
+func (s *Session) AskToMove() bool {
+	first := s.extended() && s.toldToMove.CompareAndSwap(nil, new(time.Now()))
+	if first {
 		s.Send(wire.Move{})
-	case time.Since(s.toldToMove) < moveWait || !s.streams.Idle():
-		return false
-	default:
-		s.end(errDrained)
 	}
+	return first
+}
+
+// Dismiss takes the next step in sending the client to another relay, and reports whether there was one. The client is
+// asked to move, if it can be. Failing that, the session is ended once that cuts no stream.
+func (s *Session) Dismiss() bool {
+	if s.ctx.Err() != nil || s.moved.Load() {
+		return false
+	}
+	if s.AskToMove() {
+		return true
+	}
+	if s.extended() && time.Since(*s.toldToMove.Load()) < moveWait || !s.streams.Idle() {
+		return false
+	}
+	s.end(errDrained)
 	return true
 }

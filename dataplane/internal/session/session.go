@@ -102,7 +102,7 @@ type Session struct {
 	holdUp                holdUp        // the reader's own
 	budget, segmentBudget *rate.Limiter // the reader's own; nil until needed
 	moved                 atomic.Bool
-	toldToMove            time.Time // Dismiss's own
+	toldToMove            atomic.Pointer[time.Time]
 	// nextFrame, if set, is closed when a frame arrives.
 	nextFrame atomic.Pointer[chan struct{}]
 }

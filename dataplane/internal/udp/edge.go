@@ -8,6 +8,7 @@ package udp
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -54,7 +55,9 @@ type packet struct {
 
 // NewEdge returns an edge that does nothing until it is run.
 func NewEdge(socket *Socket, tokens Tokens, sw Switch, drops *drop.Counters) *Edge {
-	return &Edge{socket: socket, tokens: tokens, lan: sw, drops: drops, clients: map[uint32]*client{}, strangers: map[uint32]*stranger{}}
+	e := &Edge{socket: socket, tokens: tokens, lan: sw, drops: drops, clients: map[uint32]*client{}, strangers: map[uint32]*stranger{}}
+	e.splitCount.Store(rand.Uint32()) // so that a client whose flow moves does not join two relays' pieces
+	return e
 }
 
 // Run reads packets until ctx ends, and closes the socket.
