@@ -21,17 +21,17 @@ const (
 	demoBytes = 1600
 )
 
-func playDoom(t *testing.T, cluster *testbed.Cluster, relay int, host *testbed.Host, program, wad string) []string {
+func playDoom(t *testing.T, cluster *testbed.Cluster, port int, host *testbed.Host, program, wad string) []string {
 	return []string{
-		"play", "--server", serverName(cluster.Relays[relay].Port), "--ticket", cluster.Ticket(t, "doom", host.Name), "--",
+		"play", "--server", serverName(port), "--ticket", cluster.Ticket(t, "doom", host.Name), "--",
 		program, "-iwad", wad, "-config", "doom.cfg", "-extraconfig", "chocolate.cfg", "-savedir", ".",
 		"-nosound", "-nogui", "-record", "match", "-maxdemo", "2",
 	}
 }
 
-func startWindowsDoom(t *testing.T, cluster *testbed.Cluster, relay int, host *testbed.WindowsHost, args ...string) *testbed.Program {
+func startWindowsDoom(t *testing.T, cluster *testbed.Cluster, port int, host *testbed.WindowsHost, args ...string) *testbed.Program {
 	doom := testbed.WindowsPath(testbed.Cached(t, "doom", "scripts/build-doom"))
-	play := playDoom(t, cluster, relay, host.Host, doom+`\chocolate-doom.exe`, doom+`\freedoom1.wad`)
+	play := playDoom(t, cluster, port, host.Host, doom+`\chocolate-doom.exe`, doom+`\freedoom1.wad`)
 	return host.Start(t, testbed.Bin("windows/lanyard.exe"), append(play, args...)...)
 }
 
@@ -46,11 +46,11 @@ func TestDoomMatchAcrossTwoRelays(t *testing.T) {
 	say("Alice is at %s and Bob at %s. Each can reach the relays, and not the other.", alice.IP, bob.IP)
 
 	say("Alice hosts a deathmatch in an unmodified Chocolate Doom for 32-bit Windows, through the first relay.")
-	hosting := startWindowsDoom(t, cluster, 0, alice, "-server", "-privateserver", "-nodes", "2", "-deathmatch", "-warp", "1", "1")
+	hosting := startWindowsDoom(t, cluster, cluster.Relays[0].Port, alice, "-server", "-privateserver", "-nodes", "2", "-deathmatch", "-warp", "1", "1")
 	hosting.Stderr.Next(t, "datagrams travel over UDP")
 
 	say("Bob starts his through the second, with -autojoin: it is given no address, and searches by broadcast.")
-	joining := startWindowsDoom(t, cluster, 1, bob, "-autojoin")
+	joining := startWindowsDoom(t, cluster, cluster.Relays[1].Port, bob, "-autojoin")
 	joining.Stderr.Next(t, "joined: alice")
 	say("The match runs until each copy has filled its recording, in about ten seconds.")
 	hosting.Status(t)
@@ -84,19 +84,42 @@ func expectOneMatch(t *testing.T, players ...*testbed.Host) int {
 	return demoBytes / demoMove / len(players)
 }
 
-func TestLinuxAndWindowsPlayDoomThreeOnTwoRelays(t *testing.T) {
+func TestLinuxAndWindowsPlayDoomWhileEveryRelayIsKilled(t *testing.T) {
 	doom := testbed.Cached(t, "doom", "scripts/build-doom")
-	cluster := testbed.StartServer(t, "--relays", "2", "--bind", "0.0.0.0", "--require-tickets")
+	b := startBalanced(t, 2)
 	alice, bob, carol := testbed.NewHost(t, "alice"), testbed.NewWindowsHost(t, "bob"), testbed.NewHost(t, "carol")
-	onLinux := func(host *testbed.Host, relay int, args ...string) *testbed.Program {
+	b.balancer.Face(t, alice, bob.Host, carol)
+	onLinux := func(host *testbed.Host, variable string, args ...string) *testbed.Program {
 		return host.Start(t, "env", slices.Concat(
-			[]string{"SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy", "HOME=" + host.Dir, testbed.Bin("lanyard")},
-			playDoom(t, cluster, relay, host, "/usr/games/chocolate-doom", doom+"/freedoom1.wad"), args)...)
+			[]string{"SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy", "HOME=" + host.Dir, variable, testbed.Bin("lanyard")},
+			playDoom(t, b.cluster, b.balancer.Port, host, "/usr/games/chocolate-doom", doom+"/freedoom1.wad"), args)...)
 	}
-	hosting := onLinux(alice, 0, "-server", "-privateserver", "-nodes", "3", "-deathmatch", "-warp", "1", "1")
+	hosting := onLinux(alice, "LANYARD_FINGERPRINT="+b.cluster.Fingerprint(t),
+		"-server", "-privateserver", "-nodes", "3", "-deathmatch", "-warp", "1", "1")
+	hosting.Stderr.Next(t, ", encrypted")
 	hosting.Stderr.Next(t, "datagrams travel over UDP")
-	games := []*testbed.Program{hosting, onLinux(carol, 1, "-autojoin"), startWindowsDoom(t, cluster, 1, bob, "-autojoin")}
+	games := []*testbed.Program{
+		hosting, onLinux(carol, "LANYARD_ENCRYPT=false", "-autojoin"), startWindowsDoom(t, b.cluster, b.balancer.Port, bob, "-autojoin"),
+	}
+	hosting.Stderr.Next(t, "joined: bob")
+
+	// The lobby takes a few packets a second, and the whole match well over a thousand.
+	b.balancer.Record()
+	playOn := func() {
+		_, before := b.balancer.Recording()
+		testbed.Eventually(t, "the match to go on", func() bool {
+			_, packets := b.balancer.Recording()
+			return len(packets) > len(before)+200
+		})
+	}
+	for i := range 2 {
+		playOn()
+		b.relay(i).Kill()
+	}
+	b.addRelay("--port", fmt.Sprint(b.relay(1).Port))
+	playOn()
 	for _, game := range games {
+		game.Stderr.Next(t, "resumed as")
 		game.Status(t)
 	}
 	expectOneMatch(t, alice, bob.Host, carol)

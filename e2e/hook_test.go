@@ -104,7 +104,8 @@ func (b hookBed) run(t *testing.T, ownTests map[string]pairTest) {
 	t.Run("TwoCopiesOnOneMachineUseOnePort", b.twoCopiesOnOneMachineUseOnePort)
 	t.Run("EachOptionTurnsOffOneThing", b.eachOptionTurnsOffOneThing)
 	t.Run("PeersReachAnotherProgramOnlyOnAListedPort", b.peersReachAnotherProgramOnlyOnAListedPort)
-	t.Run("ReconnectsAtTheSameAddress", b.reconnectsAtTheSameAddress)
+	t.Run("ResumesOnABrokenConnection", b.resumesOnABrokenConnection)
+	t.Run("PlaysWithoutTheExtensions", b.playsWithoutTheExtensions)
 	t.Run("RejectedGameRunsOnTheRealNetwork", b.rejectedGameRunsOnTheRealNetwork)
 	t.Run("ListenerFallsBackToTCP", b.listenerFallsBackToTCP)
 }
@@ -293,13 +294,37 @@ func onlyTheGamesOpenPortsCanBeConnected(t *testing.T, alice, bob *probe) {
 	}
 }
 
-func (b hookBed) reconnectsAtTheSameAddress(t *testing.T) {
+func (b hookBed) resumesOnABrokenConnection(t *testing.T) {
+	alice, bob, cut := b.pairWithCable(t)
+	caller, callee := dial(t, alice, bob)
+	a, _ := alice.bound(t, "udp", aliceIP)
+	s, _ := bob.bound(t, "udp", anyIP)
+
+	cut()
+	alice.do(t, "send", caller, "request")
+	bob.expect(t, "request", "recv", callee)
+	alice.Stderr.Next(t, "resumed as "+aliceIP)
+	alice.Stderr.Next(t, "travel over UDP")
+	exchange(t, alice, a, bob, s)
+}
+
+// pairWithCable is pair, with a way to break Alice's connection.
+func (b hookBed) pairWithCable(t *testing.T) (alice, bob *probe, cut func()) {
+	t.Helper()
 	port, cut := forward(t, b.cluster.Relays[0].Addr)
-	bob := b.join(t, b.bob, b.cluster.Relays[1].Port, "--address", bobIP)
+	bob = b.join(t, b.bob, b.cluster.Relays[1].Port, "--address", bobIP)
 	bob.Stderr.Next(t, "over UDP")
-	alice := b.join(t, b.alice, port, "--address", aliceIP)
+	alice = b.join(t, b.alice, port, "--address", aliceIP)
 	alice.Stderr.Next(t, "over UDP")
 	bob.Stderr.Next(t, "joined: alice")
+	return alice, bob, cut
+}
+
+func (b hookBed) playsWithoutTheExtensions(t *testing.T) {
+	b.cluster = testbed.StartServer(t, "--relays", "2", "--bind", "0.0.0.0", "--no-extensions")
+	alice, bob, cut := b.pairWithCable(t)
+	streamKnowsBothEndsAndHalfCloses(t, alice, bob)
+	resetIsNotAnOrderlyClose(t, alice, bob)
 	caller, callee := dial(t, alice, bob)
 	a, _ := alice.bound(t, "udp", aliceIP)
 	s, _ := bob.bound(t, "udp", anyIP)

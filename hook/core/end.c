@@ -106,9 +106,11 @@ void end_orphan(struct end *end, uint64_t now) {
     end->heard_at = end->ask_at = now;
 }
 
-void end_resume(struct end *end) {
-    end->is_dirty = end->has_resumed = true;
+void end_rouse(struct end *end, uint64_t now) {
+    end->is_roused = !is_quiet(end);
     end->is_waiting = false;
+    end->heard_at = now;
+    end->rewound_at = 0;
 }
 
 static void receive_ack(struct end *end, const struct segment *segment, uint64_t now) {
@@ -201,7 +203,7 @@ static bool run_timers(struct end *end, uint64_t now) {
 }
 
 bool end_poll(struct end *end, bool may_send_data, struct segment *segment, uint64_t now) {
-    bool asks = run_timers(end, now) || end->has_resumed;
+    bool asks = run_timers(end, now) || end->is_roused;
     size_t size = may_send_data ? (size_t)earlier(end_sendable(end), WIRE_MAX_SEGMENT_DATA) : 0;
     if (!asks && !end->is_dirty && !size)
         return false;
@@ -209,7 +211,7 @@ bool end_poll(struct end *end, bool may_send_data, struct segment *segment, uint
         .state = end->state,
         .seen = end->peer,
         .reason = end->reason,
-        .flags = (uint8_t)((asks ? SEGMENT_ASK : 0) | (end->has_gap || end->has_resumed ? SEGMENT_GAP : 0)),
+        .flags = (uint8_t)((asks ? SEGMENT_ASK : 0) | (end->has_gap || end->is_roused ? SEGMENT_GAP : 0)),
         .length = span_end(&end->out),
         .ack = span_end(&end->in),
         .limit = end->in.start + end->window,
@@ -218,7 +220,7 @@ bool end_poll(struct end *end, bool may_send_data, struct segment *segment, uint
     };
     end->next += size;
     end->advertised = segment->limit;
-    end->is_dirty = end->has_resumed = false;
+    end->is_dirty = end->is_roused = false;
     return true;
 }
 

@@ -32,7 +32,7 @@ struct end {
     bool has_gap;
 
     bool is_dirty;     // the peer should get a segment, even one with no data
-    bool has_resumed;  // and that segment should ask for whatever was lost
+    bool is_roused;    // the next one asks for an answer, and for whatever is unacknowledged
     bool is_orphan;    // the peer's owner has gone
     bool is_waiting;   // for the peer to acknowledge something
     uint64_t heard_at; // NEVER while the peer has no reason to speak
@@ -53,8 +53,9 @@ void end_abandon(struct end *end);               // cuts the stream at once, dro
 // The peer's owner has gone. The peer may still have bytes to deliver, but must keep answering.
 void end_orphan(struct end *end, uint64_t now);
 
-// The channel is a new one, and whatever was under way on the old one is lost.
-void end_resume(struct end *end);
+// The way to the peer has changed, so all that was under way may be lost. This makes up for that in one round trip, and
+// forgives the silence so far.
+void end_rouse(struct end *end, uint64_t now);
 
 bool end_must_answer(const struct segment *segment);
 void end_receive(struct end *end, const struct segment *segment, uint64_t now);

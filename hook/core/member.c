@@ -59,7 +59,7 @@ static void deliver(void *context, const struct message *message) {
 }
 
 static void resume_streams(void *context) {
-    tunnels_resume(&((struct member *)context)->tunnels);
+    tunnels_resume(&((struct member *)context)->tunnels, os_now());
 }
 
 static void lose_streams(void *context) {

@@ -185,9 +185,9 @@ void tunnels_orphan(struct tunnels *tunnels, uint32_t peer_id, uint64_t now) {
             end_orphan(&tunnel->end, now);
 }
 
-void tunnels_resume(struct tunnels *tunnels) {
+void tunnels_resume(struct tunnels *tunnels, uint64_t now) {
     for (struct tunnel *tunnel = tunnels->first; tunnel; tunnel = tunnel->next)
-        end_resume(&tunnel->end);
+        end_rouse(&tunnel->end, now);
 }
 
 // A plain relay ends a leaver's streams itself.

@@ -51,6 +51,6 @@ void tunnels_watch(const struct tunnels *tunnels, struct watch *watch);
 bool tunnels_are_backed_up(const struct tunnels *tunnels);
 
 void tunnels_orphan(struct tunnels *tunnels, uint32_t peer_id, uint64_t now); // that member has left
-void tunnels_resume(struct tunnels *tunnels);
+void tunnels_resume(struct tunnels *tunnels, uint64_t now);
 void tunnels_part(struct tunnels *tunnels, uint64_t now); // tells peers that this member is about to leave
 void tunnels_lose(struct tunnels *tunnels);               // the membership has ended

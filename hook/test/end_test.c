@@ -136,7 +136,7 @@ TEST(a_resume_recovers_both_directions_with_no_timer) {
     end_write(ada, bytes_of("there"));
     end_write(bob, bytes_of("back"));
     CHECK(pass(ada, NULL) && pass(bob, NULL));
-    end_resume(ada);
+    end_rouse(ada, now);
     converse();
     CHECK(same_bytes(end_peek(bob), bytes_of("there")) && same_bytes(end_peek(ada), bytes_of("back")));
 }

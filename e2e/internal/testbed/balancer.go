@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os/exec"
 	"slices"
 	"strconv"
 	"sync"
@@ -216,4 +217,15 @@ func (b *Balancer) flowOf(client netip.AddrPort) net.Conn {
 		}
 	})
 	return flow
+}
+
+// Face makes the balancer's UDP reach these hosts from RelayIP, where they send theirs. It answers from a wildcard
+// socket, so it would otherwise come from each host's router.
+func (*Balancer) Face(t testing.TB, hosts ...*Host) {
+	t.Helper()
+	for _, host := range hosts {
+		must(t, run(exec.Command("ip", "-batch", "-"),
+			"route flush exact "+host.IP+"/32",
+			"route add "+host.IP+" via "+host.IP+" src "+RelayIP))
+	}
 }

@@ -92,19 +92,15 @@ func Start(t testing.TB, name string, args ...string) *Process {
 	}
 	p := &Process{cmd: exec.Command(program(name), args...), exited: make(chan struct{})}
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = env, &p.Stdout, &p.Stderr
+	// Pdeathsig follows the thread, not the process. So no goroutine of a test may end while it is locked to one.
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread() // Pdeathsig follows the thread, not the process
-		defer close(p.exited)
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			_ = p.cmd.Wait() // the status is in ProcessState
-		}
-	}()
-	if err := <-started; err != nil {
+	if err := p.cmd.Start(); err != nil {
 		t.Fatalf("%v (run `make test`, which builds it)", err)
 	}
+	go func() {
+		defer close(p.exited)
+		_ = p.cmd.Wait() // the status is in ProcessState
+	}()
 	t.Cleanup(func() {
 		p.Stop(t)
 		log := p.Stderr.String()

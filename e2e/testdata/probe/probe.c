@@ -3,6 +3,8 @@
 // with Winsock's number for it on every system.
 #include "probe.h"
 
+#include <sys/time.h>
+
 SOCKET s;
 char word[256], data[65536];
 union address target, address;
@@ -125,7 +127,7 @@ static int await(bool writes, int timeout_ms) {
     FD_ZERO(&wanted);
     FD_SET(s, &wanted);
     failed = wanted;
-    struct timeval timeout = {0, timeout_ms * 1000};
+    struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
     return select((int)s + 1, writes ? NULL : &wanted, writes ? &wanted : NULL, &failed,
                   timeout_ms < 0 ? NULL : &timeout);
 }
@@ -237,6 +239,61 @@ static void do_drain(void) {
     report(size);
 }
 
+static long milliseconds(void) {
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return now.tv_sec % 1000000 * 1000 + now.tv_usec / 1000;
+}
+
+// Reads the next WORD times 64 KiB of the pattern, and says how many bytes kept to it, and the longest wait for any.
+static void do_take(void) {
+    static unsigned long offset;
+    unsigned long good = 0, end = offset + number() * (unsigned long)sizeof data;
+    long longest = 0;
+    for (int size = 1; offset < end && size > 0;) {
+        long start = milliseconds();
+        size = (int)recv(s, data, (data_size)(end - offset < sizeof data ? end - offset : sizeof data), 0);
+        long waited = milliseconds() - start;
+        longest = waited > longest ? waited : longest;
+        for (int i = 0; i < size; i++)
+            good += data[i] == pattern(offset++);
+    }
+    printf("%lu after a pause of %ld ms", good, longest);
+}
+
+// Sends a datagram with WORD bytes of the pattern.
+static void do_send_pattern(void) {
+    for (unsigned long i = 0; i < number(); i++)
+        data[i] = pattern(i);
+    report((int)sendto(s, data, (data_size)number(), 0, &target.any, target_size));
+}
+
+// Says how many bytes of the next datagram kept to the pattern.
+static void do_recv_pattern(void) {
+    int size = receive(), good = 0;
+    for (int i = 0; i < size; i++)
+        good += data[i] == pattern((unsigned long)i);
+    printf("%d of %d", good, size);
+}
+
+// Sends WORD datagrams, about one each millisecond.
+static void do_trickle(void) {
+    int result = 0;
+    for (unsigned long i = 0; i < number() && result >= 0; i++) {
+        result = send_word();
+        await(false, 1);
+    }
+    report(result);
+}
+
+// Says how many of WORD datagrams come before a long silence.
+static void do_tally(void) {
+    unsigned long count = 0;
+    while (count < number() && await(false, 10000) > 0 && receive() > 0)
+        count++;
+    printf("%lu", count);
+}
+
 static void do_exit(void) {
     exit((int)number());
 }
@@ -273,6 +330,11 @@ static const struct command commands[] = {
     COMMAND(count),
     COMMAND(pour),
     COMMAND(drain),
+    COMMAND(take),
+    COMMAND(send_pattern),
+    COMMAND(recv_pattern),
+    COMMAND(trickle),
+    COMMAND(tally),
     COMMAND(exit),
     COMMAND(_exit),
     {0},
