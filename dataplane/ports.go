@@ -5,16 +5,21 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 	"strconv"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/udp"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 )
 
+// cores is how many goroutines read UDP, and how many take records from other relays. It heeds a container's CPU limit,
+// and is read before any relay has changed it.
+var cores = runtime.GOMAXPROCS(0)
+
 // Ports are the sockets on which a relay takes players.
 type Ports struct {
 	tcp *net.TCPListener
-	udp *udp.Socket // nil with --no-udp
+	udp *udp.Port // nil with --no-udp
 }
 
 // Listen checks a relay's settings and opens its ports. Players who connect wait until the relay is run.
@@ -50,9 +55,9 @@ func listen(cfg *Config) (*Ports, error) {
 	if cfg.flags.Changed("udp-port") {
 		address = netip.AddrPortFrom(cfg.bind, cfg.udpPort)
 	}
-	if p.udp, err = udp.Listen("udp"+family, address); err != nil {
+	if p.udp, err = udp.Listen(address, cores); err != nil {
 		tcp.Close()
-		return nil, fmt.Errorf("cannot listen on UDP %v (--bind, --udp-port): %w", address, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot listen on UDP %v (--bind, --udp-port): %w", address, err)
 	}
 	return p, nil
 }
@@ -63,7 +68,7 @@ func (p *Ports) udpPort() uint16 {
 	if p.udp == nil {
 		return 0
 	}
-	return p.udp.Port()
+	return p.udp.Number
 }
 
 // String is the line by which scripts learn that a relay is ready, and on which ports.

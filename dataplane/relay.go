@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -24,7 +25,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/control"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
@@ -104,18 +104,17 @@ func newRelay(cfg *Config, ports *Ports, links Links, pin link.Pin, t *telemetry
 		Relay: uint64(id), Name: cli.HostName(), Started: timestamppb.Now(),
 		ServiceAddress: links.ServiceAddress, ServiceCertificate: pin.Certificate, ServiceKey: pin.Key,
 	}, r.log)
-	r.mesh = mesh.New(id, links.NATS, &r.drops)
+	r.mesh = mesh.New(id, links.NATS, cores, &r.drops)
 	r.lan = lan.New(lan.Config{
 		Self: id, Limits: cfg.datagramLimits(), Drops: &r.drops,
 		SightingEvery: min(cfg.sessions.Silence/4, 5*time.Second),
 		SendMesh:      r.mesh.Send,
-		SendUDP:       func(route lan.Route, d wire.Datagram) { r.edge.Send(route, d) },
 		MeshUp:        r.mesh.Up,
 		Follow:        r.control.Follow,
 		Located:       func(clientID uint32) { r.edge.Located(clientID) },
 	})
 	r.streams = tunnel.NewHub(cfg.streams, &r.drops, r.mesh.Send)
-	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Limits: cfg.sessionLimits()}
+	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Output: r.output, Limits: cfg.sessionLimits()}
 	r.connections = connections{relay: id, limit: cfg.maxPlayers, leave: r.control.Leave, open: map[uint64]*connection{}}
 	r.tls = r.newTLSConfig()
 	r.instrument(t)
@@ -139,7 +138,7 @@ func Run(ctx context.Context, cfg *Config, ports *Ports, links Links, t *telemet
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
 	tasks.Go(func() { linkErr = r.control.Run(linked, r.onRoster); unlink() })
-	tasks.Go(func() { r.mesh.Run(linked, r.onRecord) })
+	tasks.Go(func() { r.mesh.Run(linked, r.onRecords) })
 	tasks.Go(func() { r.lan.Run(linked) })
 	tasks.Go(func() { r.serveControlPlane(linked, service) })
 
@@ -200,14 +199,14 @@ func (r *relay) start(ctx context.Context, timeout time.Duration) error {
 	if r.tokens, err = udp.NewTokens(key); err != nil {
 		return err
 	}
-	if socket := r.ports.udp; socket != nil {
-		r.edge = udp.NewEdge(socket, r.tokens, r.lan, &r.drops)
-		if socket.Buffer < udp.WantedBuffer {
+	if port := r.ports.udp; port != nil {
+		r.edge = udp.NewEdge(port, r.tokens, r.lan, &r.drops)
+		if port.Buffer < udp.WantedBuffer {
 			r.log.Warn("the UDP buffer is small, so bursts may be lost; on Linux raise net.core.rmem_max",
-				"bytes", socket.Buffer, "wanted", udp.WantedBuffer)
+				"bytes", port.Buffer, "wanted", udp.WantedBuffer)
 		}
 	}
-	if err := r.mesh.Subscribe(ctx, r.onRecord); err != nil {
+	if err := r.mesh.Subscribe(ctx); err != nil {
 		return fmt.Errorf("subscribing to NATS: %w", err)
 	}
 	return nil
@@ -224,13 +223,19 @@ func (r *relay) onRoster(roster *clusterv1.Roster) {
 	r.connections.reconcile(roster)
 }
 
-func (r *relay) onRecord(from mesh.RelayID, kind mesh.Kind, body []byte) {
-	switch kind {
-	case mesh.Datagram:
-		r.lan.FromMesh(from, body)
-	case mesh.Segment:
-		r.streams.FromMesh(body)
-	case mesh.Signal:
-		r.lan.Signal(from, body)
+func (r *relay) output() lan.Output { return r.edge.Output() }
+
+func (r *relay) onRecords(from mesh.RelayID, records iter.Seq2[mesh.Kind, []byte]) {
+	out := r.output()
+	defer out.Finish()
+	for kind, body := range records {
+		switch kind {
+		case mesh.Datagram:
+			r.lan.FromMesh(from, body, out)
+		case mesh.Segment:
+			r.streams.FromMesh(body)
+		case mesh.Signal:
+			r.lan.Signal(from, body)
+		}
 	}
 }

@@ -39,7 +39,7 @@ func (m *Member) keepEarlyLocked(d wire.Datagram) {
 func (m *Member) deliverEarlyLocked() {
 	if time.Since(m.early.since) <= earlyAge {
 		for _, d := range m.early.datagrams {
-			m.network.deliverLocked(m, d)
+			m.deliverOverTCPLocked(d)
 		}
 		m.early.datagrams = nil
 	}

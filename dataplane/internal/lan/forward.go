@@ -12,7 +12,7 @@ import (
 
 // Send takes a datagram that came over the member's connection, and makes that the member's path.
 // It reports whether the datagram was within the member's limits.
-func (p *Port) Send(d wire.Datagram) bool {
+func (p *Port) Send(d wire.Datagram, out Output) bool {
 	m := p.member
 	m.network.mu.Lock()
 	defer m.network.mu.Unlock()
@@ -24,7 +24,7 @@ func (p *Port) Send(d wire.Datagram) bool {
 	if m.client == p.client {
 		m.movePathLocked(overTCP)
 	}
-	m.sendLocked(d, now)
+	m.sendLocked(d, now, out)
 	return true
 }
 
@@ -50,13 +50,12 @@ func (s *Switch) Expects(clientID uint32) (known, sealed bool) {
 }
 
 // FromUDP takes a packet whose token is good, and its seal if it has one. d is nil unless it is a datagram.
-func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
+func (s *Switch) FromUDP(route Route, d *wire.Datagram, now time.Time, out Output) Reception {
 	m := s.lockMember(route.ClientID)
 	if m == nil {
 		return Unknown
 	}
 	defer m.network.mu.Unlock()
-	now := time.Now()
 	switch {
 	case m.entry.Encrypted && route.Sealer == nil:
 		s.cfg.Drops.Add(drop.NotSealed, 1)
@@ -74,7 +73,7 @@ func (s *Switch) FromUDP(route Route, d *wire.Datagram) Reception {
 	admitted := d != nil && m.admitLocked(*d, now)
 	m.sawUDPLocked(admitted, now)
 	if admitted {
-		m.sendLocked(*d, now)
+		m.sendLocked(*d, now, out)
 	}
 	switch {
 	case !m.unwantedLocked():
@@ -100,7 +99,7 @@ func (m *Member) broadcastsLocked(d wire.Datagram) bool {
 }
 
 // sendLocked takes a datagram as its sender wrote it.
-func (m *Member) sendLocked(d wire.Datagram, now time.Time) {
+func (m *Member) sendLocked(d wire.Datagram, now time.Time, out Output) {
 	n, broadcast := m.network, m.broadcastsLocked(d)
 	if d.Peer == m.Address {
 		return // a datagram to oneself is how clients choose their path, and is neither traffic nor a loss
@@ -115,20 +114,20 @@ func (m *Member) sendLocked(d wire.Datagram, now time.Time) {
 		for _, reader := range n.byAddress {
 			if reader != m {
 				reader.confirmPathLocked(now)
-				n.deliverLocked(reader, d)
+				n.deliverLocked(reader, d, out)
 			}
 		}
 	case reader == nil:
 		n.sw.cfg.Drops.Add(drop.NoSuchMember, 1)
 	default:
 		reader.confirmPathLocked(now)
-		n.deliverLocked(reader, d)
+		n.deliverLocked(reader, d, out)
 	}
 	n.sendAwayLocked(m.Peer, d)
 }
 
 // FromMesh takes a datagram's record from another relay.
-func (s *Switch) FromMesh(from mesh.RelayID, body []byte) {
+func (s *Switch) FromMesh(from mesh.RelayID, body []byte, out Output) {
 	r, err := parseRecord(body)
 	if err != nil {
 		s.cfg.Drops.Add(drop.Malformed, 1)
@@ -148,13 +147,13 @@ func (s *Switch) FromMesh(from mesh.RelayID, body []byte) {
 			continue
 		}
 		reader.reconcilePathLocked(from, t.sequence)
-		n.deliverLocked(reader, r.datagram)
+		n.deliverLocked(reader, r.datagram, out)
 	}
 	n.sendAwayLocked(r.sender, r.datagram)
 }
 
 // deliverLocked delivers to a reader whose path ends here, and leaves any other to sendAwayLocked.
-func (n *network) deliverLocked(reader *Member, d wire.Datagram) {
+func (n *network) deliverLocked(reader *Member, d wire.Datagram, out Output) {
 	cfg := &n.sw.cfg
 	switch {
 	case reader.relayLocked() != cfg.Self:
@@ -164,14 +163,18 @@ func (n *network) deliverLocked(reader *Member, d wire.Datagram) {
 	case reader.path.udpRelay == cfg.Self && reader.route.Remote.IsValid():
 		n.sw.Traffic.UDP.Out.add(d)
 		reader.traffic.Out.add(d)
-		cfg.SendUDP(reader.route, d)
+		out.Send(reader.route, d)
 	case reader.client != nil:
-		n.sw.Traffic.TCP.Out.add(d)
-		reader.traffic.Out.add(d)
-		reader.client.Deliver(d)
+		reader.deliverOverTCPLocked(d)
 	default:
 		reader.keepEarlyLocked(d)
 	}
+}
+
+func (m *Member) deliverOverTCPLocked(d wire.Datagram) {
+	m.network.sw.Traffic.TCP.Out.add(d)
+	m.traffic.Out.add(d)
+	m.client.Deliver(d)
 }
 
 // sendAwayLocked sends one record to each relay that has readers. The record names them, so each gets

@@ -13,7 +13,9 @@ func TestEachRateAllowsASecondsWorthAndNotOneMore(t *testing.T) {
 	broadcast := func(_ *Switch, p *player) bool {
 		return p.Send(wire.Datagram{Peer: wire.Broadcast, Payload: []byte("12345")})
 	}
-	greet := func(s *Switch, p *player) bool { return s.FromUDP(Route{ClientID: uint32(p.ID)}, nil) == Welcome }
+	greet := func(s *Switch, p *player) bool {
+		return s.FromUDP(Route{ClientID: uint32(p.ID)}, nil, time.Now(), nil) == Welcome
+	}
 	for _, c := range []struct {
 		limits Limits
 		send   func(*Switch, *player) bool

@@ -68,6 +68,15 @@ type Route struct {
 	Extended        bool         // as the member is; set by the switch
 }
 
+// Output takes the datagrams that leave by UDP. Whoever brings the switch datagrams brings one, and finishes it
+// before it waits for more.
+type Output interface {
+	// Send must copy the payload.
+	Send(Route, wire.Datagram)
+	// Finish sends what has gathered. It is the last call, and not the switch's.
+	Finish()
+}
+
 // Config connects a switch to the rest of its relay.
 type Config struct {
 	Self   mesh.RelayID
@@ -77,7 +86,6 @@ type Config struct {
 	SightingEvery time.Duration
 
 	SendMesh func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)
-	SendUDP  func(Route, wire.Datagram)
 	// MeshUp reports whether other relays are within reach.
 	MeshUp func() bool
 	// Follow starts or stops the rosters of a network.

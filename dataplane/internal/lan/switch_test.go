@@ -36,6 +36,7 @@ type flying struct {
 type player struct {
 	*Member
 	port      *Port
+	output    output
 	admission *clusterv1.Admission
 	got       []string
 	events    []string
@@ -51,7 +52,7 @@ func (p *player) Moved()                    { p.events = append(p.events, "moved
 func (p *player) Heard()                    {}
 func (p *player) Present(wire.Roster)       {}
 func (p *player) PeerMoved(Peer)            {}
-func (p *player) Send(d wire.Datagram) bool { return p.port.Send(d) }
+func (p *player) Send(d wire.Datagram) bool { return p.port.Send(d, p.output) }
 func (p *player) Detach()                   { p.port.Detach(false) }
 
 func newBench(t testing.TB, limits Limits) *bench {
@@ -65,16 +66,29 @@ func newBench(t testing.TB, limits Limits) *bench {
 			SendMesh: func(to mesh.RelayID, kind mesh.Kind, head, payload []byte) {
 				b.flight = append(b.flight, flying{id, to, kind, slices.Concat(head, payload)})
 			},
-			SendUDP: func(route Route, d wire.Datagram) {
-				p := b.players[route.ClientID]
-				p.got = append(p.got, fmt.Sprintf("%s by udp %d", d.Payload, id))
-			},
 			MeshUp:  func() bool { return !b.meshDown },
 			Follow:  func(_ NetworkID, on bool) { b.followed[id] = on },
 			Located: func(uint32) {},
 		})
 	}
 	return b
+}
+
+// output is the UDP port of one of the switches.
+type output struct {
+	*bench
+	relay mesh.RelayID
+}
+
+func (output) Finish() {}
+
+func (o output) Send(route Route, d wire.Datagram) {
+	p := o.players[route.ClientID]
+	p.got = append(p.got, fmt.Sprintf("%s by udp %d", d.Payload, o.relay))
+}
+
+func (b *bench) fromUDP(at mesh.RelayID, route Route, d *wire.Datagram) Reception {
+	return b.switches[at].FromUDP(route, d, time.Now(), output{b, at})
 }
 
 var roomy = Limits{Payload: 100}
@@ -90,7 +104,8 @@ func (b *bench) admit(home mesh.RelayID, host byte) *player {
 }
 
 func (b *bench) attach(p *player) *player {
-	if p.port = b.switches[mesh.RelayID(p.admission.Member.Relay)].Attach(p.admission, p); p.port != nil {
+	p.output = output{b, mesh.RelayID(p.admission.Member.Relay)}
+	if p.port = b.switches[p.output.relay].Attach(p.admission, p); p.port != nil {
 		p.Member = p.port.member
 	}
 	return p
@@ -117,7 +132,7 @@ func (b *bench) step() {
 		case f.to != id && (f.to != mesh.Everyone || f.from == id):
 		case f.kind == mesh.Datagram:
 			b.hops++
-			s.FromMesh(f.from, f.body)
+			s.FromMesh(f.from, f.body, output{b, id})
 		default:
 			s.Signal(f.from, f.body)
 		}
@@ -135,9 +150,9 @@ func (b *bench) settle() (hops int) {
 // udp sends a datagram to itself, as a client does to move to UDP.
 func (b *bench) udp(p *player, at mesh.RelayID) {
 	route := Route{ClientID: uint32(p.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1")}
-	if b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) == Unknown {
+	if b.fromUDP(at, route, &wire.Datagram{Peer: p.Address}) == Unknown {
 		b.switches[at].Locate(route.ClientID)
-		if b.settle(); b.switches[at].FromUDP(route, &wire.Datagram{Peer: p.Address}) == Unknown {
+		if b.settle(); b.fromUDP(at, route, &wire.Datagram{Peer: p.Address}) == Unknown {
 			b.t.Fatal("the member was not located")
 		}
 	}
@@ -350,7 +365,7 @@ func TestADepartedMembersUDPEndsWithoutARoster(t *testing.T) {
 			b.settle()
 			route := Route{ClientID: uint32(leaver.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1")}
 			for _, text := range []string{"bye", "still here"} {
-				b.switches[at].FromUDP(route, &wire.Datagram{Peer: peer.Address, Payload: []byte(text)})
+				b.fromUDP(at, route, &wire.Datagram{Peer: peer.Address, Payload: []byte(text)})
 				b.settle()
 				time.Sleep(lastWords + 1)
 			}
@@ -365,8 +380,7 @@ func TestARelayThatIsCutOffWelcomesOnlyItsOwnMembersUDP(t *testing.T) {
 	b := newBench(t, roomy)
 	own, visitor := b.join(1, 1), b.join(2, 2)
 	b.meshDown = true
-	s := b.switches[1]
-	expect(t, []Reception{s.FromUDP(Route{ClientID: uint32(own.ID)}, nil), s.FromUDP(Route{ClientID: uint32(visitor.ID)}, nil)}, Welcome, Ignored)
+	expect(t, []Reception{b.fromUDP(1, Route{ClientID: uint32(own.ID)}, nil), b.fromUDP(1, Route{ClientID: uint32(visitor.ID)}, nil)}, Welcome, Ignored)
 }
 
 func TestAnOlderRosterChangesNothing(t *testing.T) {

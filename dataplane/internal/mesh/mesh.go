@@ -2,7 +2,7 @@
 //
 // A record goes from Send into the open batch for its destination. One goroutine publishes batches as
 // fast as NATS takes them, so they are as large as the load makes them and never wait to fill. At the far
-// end the batch is cut up again and each record goes to the Handler. Records from one relay to another
+// end (inbox.go) the batch is cut up again for the Handler. Records from one relay to another
 // keep their order, and any of them may be lost.
 package mesh
 
@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"sync"
@@ -50,8 +51,9 @@ const (
 	tellTime Kind = 6 // u64 the same again, u64 the answerer's time
 )
 
-// Handler takes a record, whose body is valid until it returns. It is called from several goroutines.
-type Handler func(from RelayID, kind Kind, body []byte)
+// Handler takes a batch's records, which are valid until it returns. It is called from several goroutines,
+// but from the same one for all batches of a relay.
+type Handler func(from RelayID, records iter.Seq2[Kind, []byte])
 
 // Mesh is one relay's end of the mesh.
 type Mesh struct {
@@ -62,6 +64,8 @@ type Mesh struct {
 
 	// Records to this relay itself have their own queue, so that they flow whatever state NATS is in.
 	remote, local *outbox
+	inboxes       []chan []byte
+	stopped       chan struct{} // closed when nothing reads those any more
 	ages          ages
 	echoed        atomic.Int64 // when the latest beacon that came back was sent
 
@@ -92,12 +96,16 @@ func reconnectDelay(attempt int) time.Duration {
 	return delay + rand.N(delay/2+1)
 }
 
-// New returns a mesh that queues what it is sent until it is run.
-func New(self RelayID, conn *nats.Conn, drops *drop.Counters) *Mesh {
-	return &Mesh{
-		self: self, nats: conn, drops: drops, epoch: time.Now(),
+// New returns a mesh that queues what it is sent until it is run, and then takes batches on that many goroutines.
+func New(self RelayID, conn *nats.Conn, readers int, drops *drop.Counters) *Mesh {
+	m := &Mesh{
+		self: self, nats: conn, drops: drops, epoch: time.Now(), stopped: make(chan struct{}),
 		remote: newOutbox(drops), local: newOutbox(drops), ages: ages{senders: map[RelayID]baseline{}},
 	}
+	for range readers {
+		m.inboxes = append(m.inboxes, make(chan []byte, inboxBatches))
+	}
+	return m
 }
 
 // Send queues a copy of the record made of head and payload. It never blocks.
@@ -113,12 +121,12 @@ func (m *Mesh) now() time.Duration { return time.Since(m.epoch) }
 func (m *Mesh) header() header     { return header{from: m.self, sent: m.now()} }
 
 // Subscribe makes the relay reachable by the time it returns. It fails if NATS would not carry the relay's records.
-func (m *Mesh) Subscribe(ctx context.Context, handle Handler) error {
+func (m *Mesh) Subscribe(ctx context.Context) error {
 	if limit := m.nats.MaxPayload(); limit < batchSize {
 		return fmt.Errorf("its max_payload is %d, and must be at least %d", limit, batchSize)
 	}
 	for _, id := range []RelayID{m.self, Everyone} {
-		sub, err := m.nats.Subscribe(id.subject(), func(msg *nats.Msg) { m.receive(msg.Data, handle) })
+		sub, err := m.nats.Subscribe(id.subject(), m.sort)
 		if err != nil {
 			return err
 		}
@@ -148,10 +156,14 @@ func (m *Mesh) subscribed() []*nats.Subscription {
 func (m *Mesh) Run(ctx context.Context, handle Handler) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { m.local.drain(ctx, func(b *batch) { m.receive(b.bytes, handle) }) })
+	for _, inbox := range m.inboxes {
+		tasks.Go(func() { m.read(ctx, inbox, handle) })
+	}
 	tasks.Go(func() { m.countOverruns(ctx) })
 	tasks.Go(func() { m.sendBeacons(ctx) })
 	m.remote.drain(ctx, m.publish)
 	tasks.Wait()
+	close(m.stopped)
 	for _, sub := range m.subscribed() {
 		_ = sub.Unsubscribe() // fails only on a closed connection
 	}
@@ -167,45 +179,5 @@ func (m *Mesh) publish(b *batch) {
 	// A large batch is written by Publish itself, and the client does nothing about its failure.
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		_ = m.nats.ForceReconnect() // fails only on a closed connection
-	}
-}
-
-func (m *Mesh) receive(message []byte, handle Handler) {
-	h, records, err := parseBatch(message)
-	if err != nil {
-		m.drops.Add(drop.Malformed, 1)
-		return
-	}
-	now := m.now()
-	late, ask := m.ages.judge(h, now)
-	if ask {
-		m.Send(h.from, askTime, appendTime(nil, now), nil)
-	}
-	for kind, body := range records {
-		if late && kind == Datagram {
-			m.drops.Add(drop.MeshStale, 1)
-		} else if !m.receiveOwn(h, kind, body) {
-			handle(h.from, kind, body)
-		}
-	}
-}
-
-// countOverruns copies the count of messages that the NATS client discarded into the relay's own.
-func (m *Mesh) countOverruns(ctx context.Context) {
-	counted := 0
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		subscriptions := m.subscribed()
-		if len(subscriptions) == 0 {
-			continue
-		}
-		if dropped, err := subscriptions[0].Dropped(); err == nil {
-			m.drops.Add(drop.MeshOverrun, dropped-counted)
-			counted = dropped
-		}
 	}
 }

@@ -3,6 +3,7 @@ package mesh
 import (
 	"bytes"
 	"context"
+	"iter"
 	"net"
 	"os"
 	"slices"
@@ -17,6 +18,14 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/internal/embedded"
 )
+
+func each(f func(Kind, []byte)) Handler {
+	return func(_ RelayID, records iter.Seq2[Kind, []byte]) {
+		for kind, body := range records {
+			f(kind, body)
+		}
+	}
+}
 
 func TestRecordsShareMessagesAndKeepTheirOrder(t *testing.T) {
 	server, err := embedded.StartNATS()
@@ -36,8 +45,8 @@ func TestRecordsShareMessagesAndKeepTheirOrder(t *testing.T) {
 	defer running.Wait()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	sender, reader := New(1, conn, new(drop.Counters)), New(2, conn, new(drop.Counters))
-	if err := reader.Subscribe(ctx, func(_ RelayID, _ Kind, body []byte) { got <- be.Uint32(body) }); err != nil {
+	sender, reader := New(1, conn, 2, new(drop.Counters)), New(2, conn, 2, new(drop.Counters))
+	if err := reader.Subscribe(ctx); err != nil {
 		t.Fatal(err)
 	}
 	for i := range uint32(count) {
@@ -46,6 +55,7 @@ func TestRecordsShareMessagesAndKeepTheirOrder(t *testing.T) {
 	if messages := len(sender.remote.queue); messages != 2 {
 		t.Fatalf("209,000 bytes take %d messages", messages)
 	}
+	running.Go(func() { reader.Run(ctx, each(func(_ Kind, body []byte) { got <- be.Uint32(body) })) })
 	running.Go(func() { sender.Run(ctx, nil) })
 	for want := range uint32(count) {
 		select {
@@ -74,11 +84,11 @@ func TestAFullOutboxDropsItsOldestBatch(t *testing.T) {
 
 func TestALateBatchLosesOnlyItsDatagrams(t *testing.T) {
 	var drops drop.Counters
-	m := New(1, nil, &drops)
+	m := New(1, nil, 2, &drops)
 	var kinds []Kind
 	for _, sent := range []time.Duration{time.Hour, time.Hour - 2*maxAge} {
 		message := appendRecord(appendRecord(header{2, sent}.appendTo(nil), Datagram, nil, nil), Segment, nil, nil)
-		m.receive(message, func(_ RelayID, kind Kind, _ []byte) { kinds = append(kinds, kind) })
+		m.receive(message, each(func(kind Kind, _ []byte) { kinds = append(kinds, kind) }))
 	}
 	if len(kinds) != 3 || kinds[2] != Segment || drops.Count(drop.MeshStale) != 1 {
 		t.Fatalf("handled %v, and counted %d", kinds, drops.Count(drop.MeshStale))
@@ -98,14 +108,14 @@ func TestClocksMayDisagreeAndDrift(t *testing.T) {
 func pass(from, to *Mesh, delay time.Duration) (datagrams int) {
 	time.Sleep(delay)
 	for b := from.remote.pop(); b != nil; b = from.remote.pop() {
-		to.receive(b.bytes, func(RelayID, Kind, []byte) { datagrams++ })
+		to.receive(b.bytes, each(func(Kind, []byte) { datagrams++ }))
 	}
 	return datagrams
 }
 
 func TestAClockThatPausedIsTrustedAgainAndASlowLinkNever(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		sender, reader := New(1, nil, new(drop.Counters)), New(2, nil, new(drop.Counters))
+		sender, reader := New(1, nil, 2, new(drop.Counters)), New(2, nil, 2, new(drop.Counters))
 		var taken []int
 		send := func(delay time.Duration) {
 			sender.Send(2, Datagram, nil, nil)
@@ -166,7 +176,7 @@ func TestAWriteThatTimesOutEndsTheConnection(t *testing.T) {
 			t.Fatal(err)
 		}
 		(<-conns).stuck.Store(true)
-		New(1, conn, new(drop.Counters)).publish(&batch{to: 2, bytes: make([]byte, size)})
+		New(1, conn, 2, new(drop.Counters)).publish(&batch{to: 2, bytes: make([]byte, size)})
 		select {
 		case <-conns:
 		case <-time.After(30 * time.Second):

@@ -47,6 +47,7 @@ type Env struct {
 	Switch  *lan.Switch
 	Streams *tunnel.Hub
 	Drops   *drop.Counters
+	Output  func() lan.Output
 	Limits
 }
 
@@ -189,7 +190,7 @@ func (s *Session) read(port *lan.Port) error {
 		if kind == wire.TypeDatagram {
 			if d, err := wire.ParseDatagram(body); err != nil {
 				s.env.Drops.Add(drop.Malformed, 1)
-			} else if port.Send(d) {
+			} else if s.forward(port, d) {
 				continue
 			}
 			s.paceDropped(len(body))
@@ -199,6 +200,12 @@ func (s *Session) read(port *lan.Port) error {
 			return err
 		}
 	}
+}
+
+func (s *Session) forward(port *lan.Port, d wire.Datagram) bool {
+	out := s.env.Output()
+	defer out.Finish()
+	return port.Send(d, out)
 }
 
 func (s *Session) handle(kind wire.Type, body []byte) error {

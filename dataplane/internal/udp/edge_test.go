@@ -21,7 +21,7 @@ func (s *switchLog) Locate(uint32) { s.asked++ }
 
 func (s *switchLog) Expects(uint32) (known, sealed bool) { return s.knows, s.knows }
 
-func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram) lan.Reception {
+func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram, _ time.Time, _ lan.Output) lan.Reception {
 	if s.lookups++; !s.knows {
 		return lan.Unknown
 	}
@@ -29,30 +29,30 @@ func (s *switchLog) FromUDP(_ lan.Route, d *wire.Datagram) lan.Reception {
 	return lan.Welcome
 }
 
-func newEdge(t *testing.T) (*Edge, *switchLog) {
+func newLane(t *testing.T) (*lane, *switchLog) {
 	tokens, err := NewTokens(make([]byte, 32))
 	if err != nil {
 		t.Fatal(err)
 	}
 	sw := new(switchLog)
-	return NewEdge(nil, tokens, sw, new(drop.Counters)), sw
+	return NewEdge(&Port{sockets: []*socket{{}}}, tokens, sw, new(drop.Counters)).lanes[0], sw
 }
 
-func (e *Edge) arrive(token uint32, text string) {
-	e.receive(wire.AppendPacket(nil, 7, token, wire.Datagram{Payload: []byte(text)}), lan.Route{})
+func (l *lane) arrive(token uint32, text string) {
+	l.receive([]arrival{{bytes: wire.AppendPacket(nil, 7, token, wire.Datagram{Payload: []byte(text)})}})
 }
 
 // Relays of different releases must agree. This is AES-256's published value for a zero key and block.
 func TestTokensNeverChange(t *testing.T) {
-	if e, _ := newEdge(t); e.tokens.For(0) != 0xDC95C078 {
+	if e, _ := newLane(t); e.tokens.For(0) != 0xDC95C078 {
 		t.Fatalf("got %#x", e.tokens.For(0))
 	}
 }
 
 func TestJunkCostsNoLookUp(t *testing.T) {
-	e, sw := newEdge(t)
+	e, sw := newLane(t)
 	e.arrive(e.tokens.For(7)^1, "forged")
-	e.receive([]byte("short"), lan.Route{})
+	e.receive([]arrival{{bytes: []byte("short")}})
 	if sw.lookups+sw.asked != 0 || e.drops.Count(drop.BadToken) != 1 || e.drops.Count(drop.Malformed) != 1 {
 		t.Fatalf("%+v", sw)
 	}
@@ -60,7 +60,7 @@ func TestJunkCostsNoLookUp(t *testing.T) {
 
 func TestPacketsWaitInOrderWhileTheirClientIsLocated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e, sw := newEdge(t)
+		e, sw := newLane(t)
 		e.arrive(e.tokens.For(7), "a")
 		e.arrive(e.tokens.For(7), "b")
 		sw.knows = true
@@ -74,7 +74,7 @@ func TestPacketsWaitInOrderWhileTheirClientIsLocated(t *testing.T) {
 
 func TestARefusalIsRememberedForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e, sw := newEdge(t)
+		e, sw := newLane(t)
 		var asked []int
 		for _, wait := range []time.Duration{0, 2 * locateWait, refusalMemory} {
 			time.Sleep(wait)

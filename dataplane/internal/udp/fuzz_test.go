@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
-	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 )
 
 // Only the right token gets a packet to the switch, and every packet is either waiting or counted.
@@ -13,7 +12,7 @@ func FuzzPackets(f *testing.F) {
 	f.Add(wire.AppendPacket(nil, 7, 0, wire.Datagram{Payload: []byte("hi")}), true)
 	f.Add(wire.AppendPacket(nil, 7, 0, wire.UDPHello{}), false)
 	f.Fuzz(func(t *testing.T, b []byte, sign bool) {
-		e, sw := newEdge(t)
+		e, sw := newLane(t)
 		genuine := false
 		if b = append([]byte(nil), b...); len(b) > 8 {
 			token := e.tokens.For(binary.BigEndian.Uint32(b))
@@ -22,7 +21,7 @@ func FuzzPackets(f *testing.F) {
 			}
 			genuine = binary.BigEndian.Uint32(b[4:]) == token
 		}
-		e.receive(b, lan.Route{})
+		e.receive([]arrival{{bytes: b}})
 		dropped := 0
 		for _, count := range e.drops.All() {
 			dropped += int(count)

@@ -36,30 +36,30 @@ func (p *path) leadsTo(route lan.Route) bool {
 }
 
 // unsealLocked replaces a sealed packet with its message and its path's route, and reports whether to act on that.
-func (e *Edge) unsealLocked(c *client, p *packet) bool {
+func (l *lane) unsealLocked(c *client, p *packet) bool {
 	sealed, err := wire.ParseSealed(p.body)
 	if err != nil || c.key == nil {
-		e.drops.Add(drop.BadSeal, 1)
+		l.drops.Add(drop.BadSeal, 1)
 		return false
 	}
 	c.offered = slices.DeleteFunc(c.offered, func(o *path) bool { return c.seenAt.Sub(o.madeAt) > offerLife })
 	own, opener := c.find(sealed.Path)
 	if p.kind, p.body, err = opener.Open(p.whole, sealed); errors.Is(err, seal.ErrReplayed) {
-		e.drops.Add(drop.Replayed, 1)
+		l.drops.Add(drop.Replayed, 1)
 		return false
 	} else if err != nil {
-		e.drops.Add(drop.BadSeal, 1)
+		l.drops.Add(drop.BadSeal, 1)
 		return false
 	}
 
 	if own == nil || !own.leadsTo(p.route) {
-		e.offerLocked(c, sealed.Path, p.route)
+		l.offerLocked(c, sealed.Path, p.route)
 	} else if own != c.path {
 		c.path, c.offered = own, nil
 	}
 	if own == nil || own != c.path {
 		if p.kind != wire.TypeUDPHello { // which is how every path begins
-			e.drops.Add(drop.UnknownPath, 1)
+			l.drops.Add(drop.UnknownPath, 1)
 		}
 		return false
 	}
@@ -80,7 +80,7 @@ func (c *client) find(id uint64) (*path, *seal.Opener) {
 	return nil, seal.NewOpener(c.key, id, seal.ToRelay)
 }
 
-func (e *Edge) offerLocked(c *client, replaces uint64, to lan.Route) {
+func (l *lane) offerLocked(c *client, replaces uint64, to lan.Route) {
 	i := slices.IndexFunc(c.offered, func(o *path) bool { return o.replaces == replaces && o.leadsTo(to) })
 	if i < 0 {
 		id := seal.NewPath()
@@ -92,6 +92,6 @@ func (e *Edge) offerLocked(c *client, replaces uint64, to lan.Route) {
 	}
 	if o := c.offered[i]; c.seenAt.Sub(o.sentAt) >= offerAgain {
 		o.sentAt = c.seenAt
-		e.count(send(e.socket, o.route, wire.PathOffer{Replaces: replaces}))
+		add(l.out, o.route, wire.PathOffer{Replaces: replaces})
 	}
 }

@@ -3,32 +3,62 @@
 package udp
 
 import (
+	"errors"
+	"net"
 	"net/netip"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 )
 
-// Here the system chooses each reply's source, so a machine with several addresses needs --bind.
+// Here a port is one socket, and each packet is one call. The system chooses each reply's source, so a machine with
+// several addresses needs --bind.
 
-func (s *Socket) prepare(netip.Addr) error {
-	for s.Buffer = WantedBuffer; s.Buffer > 64<<10; s.Buffer /= 2 {
-		if s.conn.SetReadBuffer(s.Buffer) == nil && s.conn.SetWriteBuffer(s.Buffer) == nil {
+type socket struct{ conn *net.UDPConn }
+
+func (p *Port) open(address netip.AddrPort, _ int) error {
+	network := "udp" // "::" takes IPv4 too
+	if address.Addr().Is4() {
+		network = "udp4"
+	}
+	conn, err := net.ListenUDP(network, net.UDPAddrFromAddrPort(address))
+	if err != nil {
+		return errors.Unwrap(err) // which does not repeat the address
+	}
+	for p.Buffer = WantedBuffer; p.Buffer > 64<<10; p.Buffer /= 2 {
+		if conn.SetReadBuffer(p.Buffer) == nil && conn.SetWriteBuffer(p.Buffer) == nil {
 			break
 		}
 	}
+	p.sockets, p.Number = []*socket{{conn}}, uint16(conn.LocalAddr().(*net.UDPAddr).Port)
 	return nil
 }
 
-func (s *Socket) read() (packet []byte, route lan.Route, err error) {
-	size, _, _, remote, err := s.conn.ReadMsgUDPAddrPort(s.packet[:], s.control[:0])
-	return s.packet[:max(size, 0)], lan.Route{Remote: remote}, err
+func (s *socket) close() { s.conn.Close() }
+
+func (*socket) newOverruns() int { return 0 }
+
+func (s *socket) receive(handle func([]arrival)) {
+	for buffer, arrivals := make([]byte, largestPacket), make([]arrival, 1); ; {
+		size, remote, err := s.conn.ReadFromUDPAddrPort(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil { // any other error is about one packet, or an earlier send
+			arrivals[0] = arrival{buffer[:size], lan.Route{Remote: remote}}
+			handle(arrivals)
+		}
+	}
 }
 
-func (*Socket) kernelDrops() (total uint32, known bool) { return 0, false }
+type sender struct{ socket *socket }
 
-type sendBuffer struct{ packet []byte }
+func newSender(s *socket) *sender { return &sender{s} }
 
-func (s *Socket) write(b *sendBuffer, route lan.Route) error {
-	_, err := s.conn.WriteToUDPAddrPort(b.packet, route.Remote)
-	return err
+func (s *sender) send(packets []departure) (failed int) {
+	for _, p := range packets {
+		if _, err := s.socket.conn.WriteToUDPAddrPort(p.bytes, p.remote); err != nil {
+			failed++
+		}
+	}
+	return failed
 }

@@ -14,7 +14,7 @@ const (
 	refusalMemory = 5 * time.Second
 	// mostStrangers allows for all of a failed relay's flows arriving here at once.
 	mostStrangers = 32 << 10
-	// heldBytes bounds all waiting packets, and heldBytesEach is a burst of them from one client.
+	// heldBytes bounds a lane's waiting packets, and heldBytesEach is a burst of them from one client.
 	heldBytes     = 32 << 20
 	heldBytesEach = 2 << 20
 	// heldOverhead is charged for each packet beyond its body.
@@ -28,54 +28,53 @@ type stranger struct {
 	held    int
 }
 
-func (e *Edge) holdLocked(p packet) {
-	s, now := e.strangers[p.route.ClientID], time.Now()
-	if s == nil && len(e.strangers) < mostStrangers {
+func (l *lane) holdLocked(p packet) {
+	s, now := l.strangers[p.route.ClientID], l.now
+	if s == nil && len(l.strangers) < mostStrangers {
 		s = &stranger{askedAt: now}
-		e.strangers[p.route.ClientID] = s
-		e.lan.Locate(p.route.ClientID)
+		l.strangers[p.route.ClientID] = s
+		l.lan.Locate(p.route.ClientID)
 	}
 	size := len(p.body) + heldOverhead
-	if s == nil || now.Sub(s.askedAt) > locateWait || s.held+size > heldBytesEach || e.held+size > heldBytes {
-		e.drops.Add(drop.UnknownClient, 1)
+	if s == nil || now.Sub(s.askedAt) > locateWait || s.held+size > heldBytesEach || l.held+size > heldBytes {
+		l.drops.Add(drop.UnknownClient, 1)
 		return
 	}
 	p.whole = bytes.Clone(p.whole)
 	p.body = p.whole[len(p.whole)-len(p.body):]
-	s.packets, s.held, e.held = append(s.packets, p), s.held+size, e.held+size
+	s.packets, s.held, l.held = append(s.packets, p), s.held+size, l.held+size
 }
 
-// Located forwards the packets that were waiting for a client.
-func (e *Edge) Located(clientID uint32) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.releaseLocked(clientID)
+func (l *lane) located(clientID uint32) {
+	l.lock()
+	defer l.unlock()
+	l.releaseLocked(clientID)
 }
 
 // releaseLocked forwards a client's waiting packets, and reports whether none is left.
-func (e *Edge) releaseLocked(clientID uint32) bool {
-	s := e.strangers[clientID]
+func (l *lane) releaseLocked(clientID uint32) bool {
+	s := l.strangers[clientID]
 	if s == nil {
 		return true
 	}
 	for ; len(s.packets) > 0; s.packets = s.packets[1:] {
-		if !e.forwardLocked(s.packets[0]) {
+		if !l.forwardLocked(s.packets[0]) {
 			return false
 		}
 	}
-	e.held, s.held = e.held-s.held, 0
+	l.held, s.held = l.held-s.held, 0
 	return true
 }
 
-func (e *Edge) expireStrangersLocked(now time.Time) {
-	for id, s := range e.strangers {
+func (l *lane) expireStrangersLocked(now time.Time) {
+	for id, s := range l.strangers {
 		age := now.Sub(s.askedAt)
 		if age > locateWait {
-			e.drops.Add(drop.UnknownClient, len(s.packets))
-			e.held, s.held, s.packets = e.held-s.held, 0, nil
+			l.drops.Add(drop.UnknownClient, len(s.packets))
+			l.held, s.held, s.packets = l.held-s.held, 0, nil
 		}
 		if age > refusalMemory {
-			delete(e.strangers, id)
+			delete(l.strangers, id)
 		}
 	}
 }
