@@ -54,7 +54,7 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 
 	flags.Var(cli.Int(&c.maxPlayers, 20_000, 1, most), "max-players", "players per relay")
 	flags.Var(cli.Int(&c.maxHandshakes, 4096, 1, most), "max-handshakes", "connections per relay that are not yet welcomed")
-	flags.Var(cli.Int(&c.maxHello, 4096, 12, tlsLookalike-1), "max-hello-size", "bytes in a Hello")
+	flags.Var(cli.Int(&c.maxHello, 4096, 12, tlsLookalike-1-extensionsRoom), "max-hello-size", "bytes in a Hello")
 	flags.Var(cli.Duration(&c.helloTimeout, 10*time.Second, time.Millisecond), "hello-timeout", "how long a Hello may take to arrive")
 	flags.Var(cli.Duration(&c.sessions.Silence, 45*time.Second, time.Millisecond), "client-timeout", "silence after which a client is dropped")
 

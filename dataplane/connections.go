@@ -49,8 +49,8 @@ func (cs *connections) admit(c *connection, admission *clusterv1.Admission, s *s
 	cs.withSession++
 }
 
-// remove takes a connection that has ended, which is final if its client will not resume.
-func (cs *connections) remove(c *connection, final bool) {
+// remove takes a connection that has ended, with the reason that its session gave.
+func (cs *connections) remove(c *connection, reason error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	delete(cs.open, c.number)
@@ -58,7 +58,9 @@ func (cs *connections) remove(c *connection, final bool) {
 		cs.withSession--
 	}
 	if c.leave != nil {
-		c.leave.Final = final
+		if c.leave.Final = session.Final(reason); session.Goodbye(reason) {
+			c.leave.Tenure = 0 // as it may have crossed a resume
+		}
 		cs.leave(c.leave)
 	}
 }
@@ -68,12 +70,15 @@ func (cs *connections) reconcile(roster *clusterv1.Roster) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, member := range roster.Members {
-		if mesh.RelayID(member.Relay) != cs.relay || member.Away {
-			continue
-		}
-		if c := cs.open[member.Connection]; c == nil {
+		switch c := cs.open[member.Connection]; {
+		case mesh.RelayID(member.Relay) != cs.relay:
+		case member.Away:
+			if c != nil && c.session != nil { // the relay was taken for absent, and only a resume undoes that
+				c.session.AskToMove()
+			}
+		case c == nil:
 			cs.leave(leaveRequest(roster, member))
-		} else if c.leave == nil {
+		case c.leave == nil:
 			c.leave = leaveRequest(roster, member)
 		}
 	}

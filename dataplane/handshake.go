@@ -20,6 +20,9 @@ import (
 // joinTimeout is under the 10 s for which clients wait for a Welcome.
 const joinTimeout = 9 * time.Second
 
+// extensionsRoom is for a Hello's last fields. They do not count towards its limit, or one that joins might be too large to resume.
+const extensionsRoom = 9 + 255
+
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
 // serve takes a connection from its Hello to its end.
@@ -66,10 +69,12 @@ func (r *relay) greet(tcp *net.TCPConn) (conn session.Conn, hello wire.Hello, er
 }
 
 func (r *relay) readHello(frames *wire.FrameReader) (wire.Hello, error) {
-	kind, body, err := frames.Next(r.cfg.maxHello)
+	kind, body, err := frames.Next(r.cfg.maxHello + extensionsRoom)
 	switch {
 	case kind != wire.TypeHello:
 		return wire.Hello{}, cmp.Or(err, fmt.Errorf("the first frame has type %#02x", uint8(kind)))
+	case errors.Is(err, wire.ErrFrameTooLarge):
+		return wire.Hello{}, r.helloTooLarge()
 	case err != nil:
 		return wire.Hello{}, wire.Reject{Code: wire.RejectBadRequest, Message: "Hello: " + err.Error()}
 	case len(body) > 0 && body[0] != wire.Version: // another version's Hello may have other fields
@@ -77,11 +82,20 @@ func (r *relay) readHello(frames *wire.FrameReader) (wire.Hello, error) {
 			Code: wire.RejectProtocol, Message: fmt.Sprintf("this relay speaks version %d, not %d", wire.Version, body[0]),
 		}
 	}
-	hello, err := wire.Parse(kind, body)
+	message, err := wire.Parse(kind, body)
 	if err != nil {
 		return wire.Hello{}, wire.Reject{Code: wire.RejectBadRequest, Message: "the Hello is cut off"}
 	}
-	return hello.(wire.Hello), nil
+	hello := message.(wire.Hello)
+	plain := hello
+	if plain.Extended = false; len(wire.Append(nil, plain)) > r.cfg.maxHello {
+		return wire.Hello{}, r.helloTooLarge()
+	}
+	return hello, nil
+}
+
+func (r *relay) helloTooLarge() error {
+	return wire.Reject{Code: wire.RejectBadRequest, Message: fmt.Sprintf("the Hello is too large; the limit is %d bytes", r.cfg.maxHello)}
 }
 
 // serveMember joins the client and runs its session. It returns an error only if the client was not welcomed.
@@ -92,7 +106,7 @@ func (r *relay) serveMember(ctx context.Context, h *handshake, conn session.Conn
 	}
 	admission, err := r.join(ctx, r.joinRequest(c, conn, hello))
 	if err != nil {
-		r.connections.remove(c, false)
+		r.connections.remove(c, err)
 		return err
 	}
 	s := session.New(ctx, &r.sessions, conn, admission, r.greeting(admission)...)
@@ -108,7 +122,7 @@ func (r *relay) serveMember(ctx context.Context, h *handshake, conn session.Conn
 	log.Info(event, "network", admission.Network, "from", h.conn.RemoteAddr(), "encrypted", conn.Encrypted)
 
 	reason := s.Run()
-	r.connections.remove(c, session.Final(reason))
+	r.connections.remove(c, reason)
 	if event = "member left"; member.Tenure > 0 && !session.Final(reason) {
 		event = "member's connection ended"
 	}

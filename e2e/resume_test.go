@@ -309,3 +309,28 @@ func TestLargeDatagramsCrossAPathThatDropsFragments(t *testing.T) {
 		t.Fatalf("%d bytes went over TCP", overTCP)
 	}
 }
+
+func TestTheLastBytesOfAPlainPeerThatHasLeftFollowAResume(t *testing.T) {
+	t.Parallel()
+	b := startBalanced(t, 1)
+	guest := b.player(client.Config{Player: "guest"})
+	defer leave(t, guest)
+	plain, _ := b.witness(1)
+	listener, err := guest.Listen(80)
+	noError(t, err)
+	plain.Send(wire.StreamOpen{StreamID: 1, Peer: wire.AddrFrom(guest.State().Address), PeerPort: 80})
+	conn, err := listener.Accept()
+	noError(t, err)
+	defer conn.Close()
+	data := make([]byte, 4<<20) // more than the guest takes before it reads
+	noError(t, end{plain, 1}.finish(data))
+	plain.Sync()
+	plain.Close()
+	testbed.Eventually(t, "the peer to have left", func() bool { return len(guest.Peers()) == 0 })
+
+	b.addRelay()
+	b.relay(0).Kill()
+	noError(t, conn.SetDeadline(time.Now().Add(testbed.Patience)))
+	got, err := io.ReadAll(conn)
+	same(t, []any{len(got), err}, []any{len(data), nil})
+}

@@ -21,6 +21,10 @@ import (
 const (
 	// dialTimeout allows for two lost SYNs before the next address gets its turn.
 	dialTimeout = 5 * time.Second
+	// welcomeTimeout covers a relay that must first find out whether our old connection is dead.
+	welcomeTimeout = 10 * time.Second
+	// These replace those two while there are streams to save, so that a dead address costs little.
+	urgentDialTimeout, urgentWelcomeTimeout = time.Second, 3 * time.Second
 	// lookupPatience is how long a look-up may take once there are addresses to fall back on.
 	lookupPatience = 2 * time.Second
 	// minBackoff is about the time that a relay takes to restart.
@@ -103,11 +107,12 @@ func (c *connector) connect(ctx context.Context, wanted func() bool) (admission,
 		c.backoff = 0
 	}
 	failure := errors.New("no answer")
-	for sleep(ctx, c.nextWait(resuming && time.Since(start) < stream.Patience)) {
+	urgent := func() bool { return resuming && time.Since(start) < stream.Patience }
+	for sleep(ctx, c.nextWait(urgent())) {
 		if !wanted() {
 			return admission{}, errUnwanted
 		}
-		a, err := c.tryEachAddress(ctx)
+		a, err := c.tryEachAddress(ctx, urgent())
 		if err == nil {
 			c.remember(a)
 			return a, nil
@@ -158,10 +163,10 @@ func (c *connector) addresses(ctx context.Context) ([]netip.Addr, error) {
 }
 
 // tryEachAddress takes each address through the whole handshake, because a relay that is draining still accepts connections.
-func (c *connector) tryEachAddress(ctx context.Context) (admission, error) {
+func (c *connector) tryEachAddress(ctx context.Context, urgent bool) (admission, error) {
 	ips, failure := c.addresses(ctx)
 	for _, ip := range ips {
-		a, err := c.try(ctx, netip.AddrPortFrom(ip.Unmap(), c.port))
+		a, err := c.try(ctx, netip.AddrPortFrom(ip.Unmap(), c.port), urgent)
 		if err == nil || isReject(err) {
 			return a, err
 		} else if !errors.Is(failure, ErrUntrusted) {
@@ -171,8 +176,12 @@ func (c *connector) tryEachAddress(ctx context.Context) (admission, error) {
 	return admission{}, cmp.Or(failure, fmt.Errorf("%s has no address", c.host))
 }
 
-func (c *connector) try(ctx context.Context, relay netip.AddrPort) (admission, error) {
-	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+func (c *connector) try(ctx context.Context, relay netip.AddrPort, urgent bool) (admission, error) {
+	toDial, toWelcome := dialTimeout, welcomeTimeout
+	if urgent {
+		toDial, toWelcome = urgentDialTimeout, urgentWelcomeTimeout
+	}
+	dialCtx, cancel := context.WithTimeout(ctx, toDial)
 	defer cancel()
 	conn, err := c.dial(dialCtx, "tcp", relay.String())
 	if err != nil {
@@ -180,7 +189,7 @@ func (c *connector) try(ctx context.Context, relay netip.AddrPort) (admission, e
 	}
 	a := admission{relay: relay, conn: conn}
 	keep := context.AfterFunc(ctx, func() { conn.Close() })
-	err = a.handshake(c.hello, c.tls)
+	err = a.handshake(c.hello, c.tls, toWelcome)
 	if !keep() {
 		err = context.Cause(ctx)
 	}

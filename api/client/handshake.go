@@ -15,10 +15,8 @@ import (
 )
 
 const (
-	// welcomeTimeout covers a relay that must first find out whether our old connection is dead.
-	welcomeTimeout = 10 * time.Second
-	maxSecret      = 255
-	firstPing      = 1
+	maxSecret = 255
+	firstPing = 1
 )
 
 // An admission is a connection that has just been welcomed.
@@ -37,8 +35,8 @@ type admission struct {
 	dialUDP    func(context.Context) (net.Conn, error) // nil if either side does without UDP
 }
 
-func (a *admission) handshake(hello wire.Hello, encryption *tls.Config) (err error) {
-	if err := a.conn.SetDeadline(time.Now().Add(welcomeTimeout)); err != nil {
+func (a *admission) handshake(hello wire.Hello, encryption *tls.Config, timeout time.Duration) (err error) {
+	if err := a.conn.SetDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	conn := a.conn

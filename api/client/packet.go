@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,8 @@ type udpSocket struct {
 	net.Conn
 	link   *link
 	sealer atomic.Pointer[seal.Sealer] // nil in the clear
+	// splitting keeps a datagram's pieces together, as a relay joins only a few at once.
+	splitting sync.Mutex
 
 	// The reader's own.
 	openers [2]*seal.Opener // of the present path and the one before
@@ -43,6 +46,8 @@ func (s *udpSocket) sendDatagram(d wire.Datagram) error {
 	if s.link.extensions == nil || !fragment.Needed(d) {
 		return send(s, d)
 	}
+	s.splitting.Lock()
+	defer s.splitting.Unlock()
 	for f := range fragment.Split(d, s.link.client.splitCount.Add(1)) {
 		if err := send(s, f); err != nil {
 			return err

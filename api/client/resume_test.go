@@ -173,3 +173,15 @@ func TestCloseWaitsForThePeerAcrossAResumeAndSaysGoodbyeEitherWay(t *testing.T) 
 		})
 	}
 }
+
+func TestARelayThatDoesNotAnswerHoldsAResumeUpOnlyBriefly(t *testing.T) {
+	extended(t, overTCP, func(s *script) {
+		s.hangUp()
+		s.accept()
+		start := time.Now()
+		s.admit(overTCP)
+		if took := time.Since(start); took > urgentWelcomeTimeout+resumeBackoff {
+			t.Fatalf("the next attempt came after %v", took)
+		}
+	})
+}

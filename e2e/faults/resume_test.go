@@ -91,6 +91,18 @@ func TestOurClientsStreamOutlivesItsRelay(t *testing.T) {
 	}
 }
 
+func TestOurClientResumesWhenItsRelayWasTakenForAbsent(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.StartCluster(t, testbed.Layout{Relays: 1, ControlFlags: []string{"--open", "--relay-grace", "1s"}})
+	absent := addCabledRelay(t, cluster)
+	exchange := connectMovers(t, joinMover(t, absent.Relay), joinMover(t, cluster.Relays[0]))
+	mend := testbed.Blackhole(t, absent.toControl...)
+	cluster.Controls[0].Await(t, &cluster.Controls[0].Stderr, "absent relay")
+	mend()
+	absent.Await(t, &absent.Stderr, "member resumed")
+	exchange()
+}
+
 func TestOurClientResumesAtTheEndOfItsWindow(t *testing.T) {
 	t.Parallel()
 	cluster := testbed.StartCluster(t, testbed.Layout{Relays: 1, ControlFlags: []string{"--open"}})

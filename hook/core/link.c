@@ -35,6 +35,10 @@ bool link_is_member(const struct link *link) {
     return link->current || link->lapses_at;
 }
 
+bool link_is_resuming(const struct link *link) {
+    return link->secret_size && (link->is_searching || !link->is_confirmed);
+}
+
 static void trace(const char *verb, const struct datagram *datagram) {
     log_endpoint(LOG_TRACE, "RELAY DATAGRAM", datagram->peer, "%s %u bytes of %s, local port %u", verb,
                  (unsigned)datagram->payload.size, datagram->proto == PROTO_IPX ? "IPX" : "UDP", datagram->local_port);
@@ -174,6 +178,7 @@ static void begin_membership(struct link *link) {
         status_complain(status, "the relay would not resume the membership, so the game's connections are reset");
         status_set_state(status, LANYARD_RECONNECTING);
     }
+    link->udp_token = welcome->udp_token;
     status->id = welcome->client_id;
     status->address = welcome->address;
     status->netmask = welcome->netmask;
@@ -202,7 +207,8 @@ static void promote_candidate(struct link *link, const struct welcome *welcome, 
     link->is_searching = false;
     forget_round(link);
     connection_join(link->current, welcome, now);
-    if (!link->secret_size || welcome->client_id != link->status->id || welcome->address != link->status->address)
+    if (!link->secret_size || welcome->client_id != link->status->id || welcome->udp_token != link->udp_token ||
+        welcome->address != link->status->address)
         begin_membership(link);
 }
 

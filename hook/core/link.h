@@ -44,6 +44,7 @@ struct link {
 
     enum dialect dialect;
     uint32_t max_streams;
+    uint32_t udp_token; // which tells the membership from one with the same id on a server that was set up anew
     uint8_t secret[WIRE_MAX_SECRET];
     size_t secret_size;
     uint64_t lapses_at; // while there is no current connection: when a resume stops being likely
@@ -61,6 +62,7 @@ void link_start(struct link *link);
 
 // Whether there is a membership, though it may be between two relays.
 bool link_is_member(const struct link *link);
+bool link_is_resuming(const struct link *link);
 
 // Sends a datagram or a stream's frame. Without a relay, the message is dropped.
 void link_send(struct link *link, const struct message *message, uint64_t now);

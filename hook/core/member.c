@@ -9,6 +9,7 @@
 
 enum {
     LAST_BYTES_MS = 3000, // how long an exit is held up for bytes that no peer is taking
+    LAST_RESUME_MS = 10000, // the same while it is a relay that is missing, which allows for one to restart
     SWEEP_MS = 100,       // the longest that peers' traffic still goes to the ports of a process that has ended
 };
 
@@ -212,7 +213,8 @@ static void hand_over(struct member *member) {
 }
 
 static uint64_t give_up_at(const struct member *member) {
-    return later(member->exit_at, member->tunnels.progress_at) + LAST_BYTES_MS;
+    bool needs_relay = link_is_resuming(&member->link) && tunnels_hold_bytes(&member->tunnels);
+    return later(member->exit_at, member->tunnels.progress_at) + (needs_relay ? LAST_RESUME_MS : LAST_BYTES_MS);
 }
 
 static bool is_winding_up(const struct member *member) {

@@ -67,7 +67,9 @@ int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struc
 
 void os_shutdown(struct os_socket *socket); // for sending
 void os_close(struct os_socket *socket);    // leaves os_error as it was
-void os_reset(struct os_socket *socket);    // closes so that the other end sees an error
+
+// Says whether the other end is to see an error when the socket is closed, be that by the end of the process.
+void os_reset_on_close(struct os_socket *socket, bool resets);
 
 // Whether a living process, other than this one, has that place in the tree.
 bool os_place_is_taken(uint32_t place);

@@ -10,6 +10,8 @@ enum {
     // These count from the start of the last attempt, so after a connection of any length the first comes at once.
     FIRST_URGENT_MS = 50,
     MAX_URGENT_MS = 1000,
+    URGENT_LASTING_MS = 200,
+    URGENT_LOOKUP_MS = 100, // a tenth of what an address costs that is no longer a relay's
 };
 
 void search_init(struct search *search, const struct settings *settings, struct lanyard_status *status, uint32_t seed) {
@@ -39,8 +41,10 @@ static void back_off(struct search *search, uint64_t now) {
 
 void search_again(struct search *search, struct os_address lost, uint64_t lasted_ms, bool is_urgent, uint64_t now) {
     search->lost = lost;
+    if (is_urgent && !search->is_urgent) // the first join's failures say nothing about this
+        search->failures = 0;
     search->is_urgent = is_urgent;
-    if (is_urgent || lasted_ms >= LASTING_MS)
+    if (lasted_ms >= (is_urgent ? URGENT_LASTING_MS : LASTING_MS))
         search->failures = 0;
     back_off(search, now);
 }
@@ -78,7 +82,7 @@ static void begin_round(struct search *search) {
                 search->round.all[search->round.count++] = *each;
 }
 
-static void resolve(struct search *search) {
+static void resolve(struct search *search, uint64_t now) {
     if (!search->has_answer && !search->is_looking_up) {
         search->is_looking_up = true;
         if (!os_spawn(look_up, search)) {
@@ -86,7 +90,7 @@ static void resolve(struct search *search) {
             search->has_answer = true;
         }
     }
-    if (search->has_answer || (search->is_urgent && search->known.count))
+    if (search->has_answer || now >= search_deadline(search))
         begin_round(search);
 }
 
@@ -97,9 +101,10 @@ const struct os_address *search_next(struct search *search, uint64_t now) {
         if (search->state == SEARCH_WAITING && now >= search->due_at) {
             search->state = SEARCH_RESOLVING;
             search->has_answer = false;
+            search->due_at = now + URGENT_LOOKUP_MS;
         }
         if (search->state == SEARCH_RESOLVING)
-            resolve(search);
+            resolve(search, now);
     } while (search_round_is_over(search));
     if (search->state != SEARCH_TRYING)
         return NULL;
@@ -108,7 +113,8 @@ const struct os_address *search_next(struct search *search, uint64_t now) {
 }
 
 uint64_t search_deadline(const struct search *search) {
-    return search->state == SEARCH_WAITING ? search->due_at : NEVER;
+    bool is_impatient = search->state == SEARCH_RESOLVING && search->is_urgent && search->known.count;
+    return search->state == SEARCH_WAITING || is_impatient ? search->due_at : NEVER;
 }
 
 bool search_round_is_over(const struct search *search) {

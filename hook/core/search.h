@@ -17,7 +17,7 @@ struct search {
     const struct settings *settings;
     struct lanyard_status *status;
     enum { SEARCH_WAITING, SEARCH_RESOLVING, SEARCH_TRYING } state;
-    bool is_urgent; // a resume is at stake: rounds follow closely, and wait for no look-up
+    bool is_urgent; // a resume is at stake: rounds follow closely, and wait little for a look-up
     unsigned failures;
     uint32_t random;
     uint64_t tried_at, due_at;

@@ -20,6 +20,7 @@ static struct stream *prepare(struct streams *streams, struct endpoint game, str
             log_line("cannot open a TCP socket on " ADDRESS_FORMAT ": %s", ADDRESS_BYTES(address), os_error());
             return NULL;
         }
+        os_reset_on_close(&stream->socket, true);
         table_add_stand_in(streams->table, (struct stand_in){TRANSPORT_TCP, stream->real, peer});
         return stream;
     }
@@ -27,10 +28,8 @@ static struct stream *prepare(struct streams *streams, struct endpoint game, str
 }
 
 static void release(struct streams *streams, struct stream *stream) {
-    if (stream->told_game && stream->game_closed)
-        os_close(&stream->socket);
-    else
-        os_reset(&stream->socket);
+    os_reset_on_close(&stream->socket, !stream->told_game || !stream->game_closed);
+    os_close(&stream->socket);
     table_remove_stand_in(streams->table, TRANSPORT_TCP, stream->real);
     if (stream->tunnel)
         tunnel_release(stream->tunnel);
@@ -160,9 +159,10 @@ static void accept_game(struct stream *stream) {
     struct endpoint from;
     if (!os_accept(&stream->socket, &accepted, &from))
         return;
+    os_reset_on_close(&accepted, true);
     if (from.port != stream->game_port ||
         !(address_is_loopback(from.address) || from.address == stream->real.address)) {
-        os_reset(&accepted);
+        os_close(&accepted);
         return;
     }
     os_close(&stream->socket);

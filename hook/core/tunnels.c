@@ -172,6 +172,13 @@ void tunnels_watch(const struct tunnels *tunnels, struct watch *watch) {
                        end_sendable(&tunnel->end) && link_has_room(tunnels->link) ? 0 : end_deadline(&tunnel->end));
 }
 
+bool tunnels_hold_bytes(const struct tunnels *tunnels) {
+    for (const struct tunnel *tunnel = tunnels->first; tunnel; tunnel = tunnel->next)
+        if (tunnel->end.out.bytes.size)
+            return true;
+    return false;
+}
+
 bool tunnels_are_backed_up(const struct tunnels *tunnels) {
     size_t total = 0;
     for (const struct tunnel *tunnel = tunnels->first; tunnel; tunnel = tunnel->next)
@@ -186,6 +193,7 @@ void tunnels_orphan(struct tunnels *tunnels, uint32_t peer_id, uint64_t now) {
 }
 
 void tunnels_resume(struct tunnels *tunnels, uint64_t now) {
+    tunnels->progress_at = now;
     for (struct tunnel *tunnel = tunnels->first; tunnel; tunnel = tunnel->next)
         end_rouse(&tunnel->end, now);
 }

@@ -25,7 +25,7 @@ struct tunnels {
     struct link *link;
     struct tunnel *first;
     uint32_t last_id;
-    uint64_t progress_at; // when a peer last took bytes
+    uint64_t progress_at; // when a peer last took bytes, or was given a new way to
 
     struct envelope openings[MAX_STREAMS]; // the latest of peers', in a ring, so that a late copy opens nothing
     size_t opening_count;
@@ -46,6 +46,9 @@ bool tunnel_has_room(const struct tunnel *tunnel);
 // Sends what is due, and forgets the tunnels that are done.
 void tunnels_speak(struct tunnels *tunnels, uint64_t now);
 void tunnels_watch(const struct tunnels *tunnels, struct watch *watch);
+
+// Whether peers have yet to acknowledge any.
+bool tunnels_hold_bytes(const struct tunnels *tunnels);
 
 // Whether the link should be left unread until the game has caught up.
 bool tunnels_are_backed_up(const struct tunnels *tunnels);

@@ -168,10 +168,8 @@ void os_close(struct os_socket *socket) {
     *socket = (struct os_socket){0};
 }
 
-void os_reset(struct os_socket *socket) {
-    if (socket->open)
-        setsockopt(descriptor_of(socket), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-    os_close(socket);
+void os_reset_on_close(struct os_socket *socket, bool resets) {
+    setsockopt(descriptor_of(socket), SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
 }
 
 uint64_t os_identify(uintptr_t handle) {

@@ -295,15 +295,15 @@ void os_shutdown(struct os_socket *socket) {
 }
 
 void os_close(struct os_socket *socket) {
-    if (socket->open)
+    if (socket->open) {
         fake_of(socket)->closed = true;
+        fake_of(socket)->reset = fake_of(socket)->resets_on_close;
+    }
     *socket = (struct os_socket){0};
 }
 
-void os_reset(struct os_socket *socket) {
-    if (socket->open)
-        fake_of(socket)->reset = true;
-    os_close(socket);
+void os_reset_on_close(struct os_socket *socket, bool resets) {
+    fake_of(socket)->resets_on_close = resets;
 }
 
 bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim) {

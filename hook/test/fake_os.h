@@ -26,7 +26,7 @@ struct fake_socket {
     struct queue output; // the last datagram, or the bytes of a stream
     struct endpoint to;
     unsigned sends, arrivals; // the latter of datagrams for its port
-    bool listening, shut, closed, reset;
+    bool listening, shut, closed, reset, resets_on_close;
 };
 
 extern struct fake {

@@ -36,7 +36,7 @@ TEST(a_resume_changes_nothing_that_a_watcher_sees_and_uses_the_latest_secret) {
     CHECK(presents("first"));
     relay_extends(CLIENT_ID, "second");
     relay_sends((struct message){MESSAGE_ROSTER, .roster = hex("00000008 00000009")});
-    fake_run_for(100);
+    fake_run_for(200);
     relay_hangs_up();
     CHECK(presents("second") && status->state_changes == changes && status->peer_count == 1);
     CHECK(strstr(fake.log, "resumed as 10.13.37.5") && !strstr(fake.log, "second"));
@@ -64,11 +64,12 @@ TEST(another_id_or_no_extensions_means_a_new_membership) {
     CHECK(presents("") && status->state == LANYARD_RECONNECTING);
 }
 
-TEST(the_lost_relay_is_tried_last_and_no_look_up_is_waited_for) {
+TEST(the_lost_relay_is_tried_last_and_a_slow_look_up_is_not_waited_for) {
     joined(3);
     fake.has_slow_dns = true;
     for (size_t i = 0; i < 3; i++) {
         relay_hangs_up();
+        fake_run_for(i ? 0 : 100);
         CHECK(relay_tcp()->dialed == (i + 1) % 3 + 1);
     }
 }
@@ -94,6 +95,25 @@ TEST(attempts_are_at_most_a_second_apart_until_a_resume_is_unlikely) {
         fake_run_for(10);
     relay_extends(CLIENT_ID, "second");
     CHECK(status->state == LANYARD_CONNECTED && strstr(fake.log, "resumed"));
+}
+
+TEST(a_relay_that_welcomes_and_hangs_up_is_dialled_ever_less_often) {
+    joined(1);
+    int attempts = 0;
+    for (uint64_t end = fake.now + 5000; fake.now < end; attempts++) {
+        for (relay_hangs_up(); !relay_tcp();)
+            fake_run_for(10);
+        relay_extends(CLIENT_ID, "next");
+    }
+    CHECK(attempts < 20);
+}
+
+TEST(the_old_id_with_another_token_is_a_new_membership) {
+    joined(1);
+    link->udp_token++;
+    relay_hangs_up();
+    relay_extends(CLIENT_ID, "second");
+    CHECK(status->peer_count == 0 && !strstr(fake.log, "resumed"));
 }
 
 TEST(a_silent_relay_is_kept_while_another_is_sought) {
@@ -135,7 +155,7 @@ TEST(moves_may_follow_each_other_closely) {
     struct fake_socket *first = joined(1);
     for (int i = 0; i < 3; i++) {
         relay_sends(move);
-        fake_run_for(100);
+        fake_run_for(200);
         CHECK(relay_gets(MESSAGE_HELLO, &got));
         relay_extends(CLIENT_ID, "next");
     }

@@ -152,6 +152,26 @@ TEST(an_exit_gives_up_after_three_seconds_without_progress) {
     CHECK(has_left && peer_reads() == PEER_WINDOW && end_is_cut(ends) && !end_is_finished(ends));
 }
 
+TEST(an_exit_waits_for_a_relay_to_restart) {
+    begin();
+    struct fake_socket *game = incoming(0);
+    queue_push(&game->input, bytes_of("last"));
+    game->at_end = true;
+    member->exit = MEMBER_LEAVING;
+    member->exit_at = fake.now;
+    for (uint64_t end = fake.now + 8000; fake.now < end;)
+        for (relay_hangs_up(); !relay_tcp() && fake.now < end + 1000;)
+            fake_run_for(10);
+    relay_extends(CLIENT_ID, "secret");
+    converse();
+    CHECK(has_left && peer_reads() == 4 && end_is_finished(ends));
+}
+
+TEST(the_game_is_reset_if_the_process_that_keeps_the_link_is_killed) {
+    begin();
+    CHECK(incoming(0)->resets_on_close);
+}
+
 TEST(an_exit_resets_a_stream_that_the_game_left_open_after_its_bytes) {
     begin();
     queue_push(&incoming(0)->input, bytes_of("last"));

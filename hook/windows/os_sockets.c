@@ -211,11 +211,9 @@ void os_close(struct os_socket *socket) {
     *socket = (struct os_socket){0};
 }
 
-void os_reset(struct os_socket *socket) {
-    struct linger none = {.l_onoff = 1, .l_linger = 0};
-    if (socket->open)
-        setsockopt(socket->handle, SOL_SOCKET, SO_LINGER, (const char *)&none, sizeof none);
-    os_close(socket);
+void os_reset_on_close(struct os_socket *socket, bool resets) {
+    struct linger linger = {.l_onoff = resets, .l_linger = 0};
+    setsockopt(socket->handle, SOL_SOCKET, SO_LINGER, (const char *)&linger, sizeof linger);
 }
 
 static bool get_protocol(SOCKET handle, WSAPROTOCOL_INFOW *protocol) {

@@ -809,7 +809,7 @@ type LeaveRequest struct {
 	Network []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
 	Member  uint64                 `protobuf:"varint,2,opt,name=member,proto3" json:"member,omitempty"`
 	Address uint32                 `protobuf:"fixed32,3,opt,name=address,proto3" json:"address,omitempty"`
-	Tenure  uint32                 `protobuf:"varint,4,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	Tenure  uint32                 `protobuf:"varint,4,opt,name=tenure,proto3" json:"tenure,omitempty"` // 0 for whichever the member has
 	// The member will not resume, even if it could.
 	Final         bool `protobuf:"varint,5,opt,name=final,proto3" json:"final,omitempty"`
 	unknownFields protoimpl.UnknownFields

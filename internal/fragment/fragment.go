@@ -17,7 +17,7 @@ const (
 	mostPieces = 56
 	// datagramFields is the bytes of a Datagram's body before its payload.
 	datagramFields = 10
-	// atOnce allows for some reordering, and for a sender with several threads.
+	// atOnce allows for some reordering.
 	atOnce = 4
 	// Wait is how long the pieces of a datagram may be apart.
 	Wait = time.Second

@@ -32,13 +32,13 @@ func (r *Registry) member(ctx context.Context, key MemberKey) (Seat, error) {
 	return Seat{}, ErrNotFound
 }
 
-// Leave takes the end of a member's connection, unless the member has another by now. One that can resume is
-// away from then on, unless the end is final. Any other has left, and its address is held.
+// Leave takes the end of a member's connection, unless the member has another by now; tenure 0 stands for any. One that
+// can resume is away from then on, unless the end is final. Any other has left, and its address is held.
 func (r *Registry) Leave(ctx context.Context, key MemberKey, tenure uint32, final bool) error {
 	switch s, err := r.member(ctx, key); {
 	case errors.Is(err, ErrNotFound):
 		return nil
-	case err != nil || s.Tenure != tenure || s.Away && !final:
+	case err != nil || tenure != 0 && s.Tenure != tenure || s.Away && !final:
 		return err
 	case final:
 		return r.release(ctx, []Seat{s})

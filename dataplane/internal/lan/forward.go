@@ -37,6 +37,7 @@ const (
 	Welcome                   // the client may rely on this relay for its UDP
 	Declined                  // it should not, as the relay is draining or cut off, and it has the extensions by which to be told
 	Ignored                   // it gets no answer
+	Outdated                  // it was sealed before the member's path moved to another relay, and has been held back
 )
 
 // Expects reports whether FromUDP knows a client, and whether it takes only sealed packets from it.
@@ -65,6 +66,11 @@ func (s *Switch) FromUDP(route Route, d *wire.Datagram, now time.Time, out Outpu
 	case m.leftLocked() && now.Sub(m.leftAt) > lastWords:
 		s.cfg.Drops.Add(drop.StaleSender, 1)
 		return Ignored
+	case m.path.udpRelay == s.cfg.Self:
+		m.sealer = route.Sealer
+	case m.path.udpRelay != overTCP && route.Sealer != nil && route.Sealer == m.sealer:
+		s.cfg.Drops.Add(drop.UnknownPath, 1)
+		return Outdated
 	}
 	m.route, m.route.Extended = route, m.Extended()
 	if d != nil {

@@ -1,6 +1,7 @@
 package lan
 
 import (
+	"net/netip"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -8,8 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/seal"
 )
 
 func (b *bench) joinExtended(home mesh.RelayID, host byte) *player {
@@ -80,4 +83,18 @@ func TestNothingStaleWaitsForAMemberThatIsAway(t *testing.T) {
 		peer.say(old.Address, "fresh")
 		expect(t, b.attach(b.readmit(old, 1)).got, "fresh by tcp")
 	})
+}
+
+func TestASealedPacketThatWasHeldBackDoesNotDrawThePathBack(t *testing.T) {
+	b := newBench(t, roomy)
+	p, peer := b.join(1, 1), b.join(1, 2)
+	send := func(at mesh.RelayID, sealer *seal.Sealer) Reception {
+		defer b.settle()
+		return b.fromUDP(at, Route{ClientID: uint32(p.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1"), Sealer: sealer}, &wire.Datagram{Peer: p.Address})
+	}
+	old, next := new(seal.Sealer), new(seal.Sealer)
+	expect(t, []Reception{send(2, old), send(2, old), send(3, next), send(2, old)}, Welcome, Welcome, Welcome, Outdated)
+	peer.say(p.Address, "here")
+	b.settle()
+	expect(t, p.got, "here by udp 3")
 }

@@ -138,6 +138,7 @@ type Member struct {
 
 	// At a relay that has had the member's UDP.
 	route     Route
+	sealer    *seal.Sealer // of the route, when the path last ended here
 	reported  sighting
 	visitedAt time.Time
 }

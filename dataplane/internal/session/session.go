@@ -156,7 +156,10 @@ func (s *Session) Run() error {
 }
 
 // Final reports whether a reason from Run means that the client will not resume.
-func Final(reason error) bool { return errors.Is(reason, errLeft) || errors.Is(reason, errSilent) }
+func Final(reason error) bool { return Goodbye(reason) || errors.Is(reason, errSilent) }
+
+// Goodbye reports whether the client has said so itself.
+func Goodbye(reason error) bool { return errors.Is(reason, errLeft) }
 
 func (s *Session) dismissed() bool { return errors.Is(context.Cause(s.ctx), errDrained) }
 

@@ -60,7 +60,7 @@ type Hub struct {
 	bequeathed atomic.Int64 // buffered bytes whose writers have left
 
 	mu        sync.RWMutex
-	receivers map[uint64]receiver // by member id
+	receivers map[uint32]receiver // by the id that clients know
 }
 
 // receiver is a table or a passage.
@@ -76,21 +76,21 @@ func (h *Hub) Count() int { return int(h.count.Load()) }
 
 // NewHub returns a hub with no clients. send must not block, nor call the hub.
 func NewHub(limits Limits, drops *drop.Counters, send func(to mesh.RelayID, kind mesh.Kind, head, payload []byte)) *Hub {
-	return &Hub{limits: limits, drops: drops, send: send, receivers: map[uint64]receiver{}}
+	return &Hub{limits: limits, drops: drops, send: send, receivers: map[uint32]receiver{}}
 }
 
 func (h *Hub) add(id uint64, r receiver) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.receivers[id] = r
+	h.receivers[uint32(id)] = r
 }
 
 // remove leaves alone the passage of a member that has resumed here.
 func (h *Hub) remove(id uint64, r receiver) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.receivers[id] == r {
-		delete(h.receivers, id)
+	if h.receivers[uint32(id)] == r {
+		delete(h.receivers, uint32(id))
 	}
 }
 
@@ -102,9 +102,13 @@ func (h *Hub) FromMesh(body []byte) {
 		return
 	}
 	h.mu.RLock()
-	r := h.receivers[to.ID]
+	r := h.receivers[uint32(to.ID)]
 	h.mu.RUnlock()
 	switch {
+	case to.Home == mesh.Everyone: // a passage's search, which could name a member of any network
+		if table, ok := r.(*Table); ok && table.has(streamKey{from.ID, segment.StreamID}) {
+			table.receive(from, segment)
+		}
 	case r != nil:
 		r.receive(from, segment)
 	case to.Extended() || segment.Opens():
@@ -138,7 +142,7 @@ func parseRecord(body []byte) (from, to lan.Peer, _ wire.Segment, _ error) {
 func (h *Hub) Close() {
 	h.mu.Lock()
 	receivers := h.receivers
-	h.receivers = map[uint64]receiver{}
+	h.receivers = map[uint32]receiver{}
 	h.mu.Unlock()
 	for _, r := range receivers {
 		if table, ok := r.(*Table); ok {

@@ -1,19 +1,18 @@
 package tunnel
 
 import (
-	"bytes"
-	"encoding/binary"
 	"sync"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
 )
 
 const (
-	// laneCost is charged for each stream that has segments waiting, beyond their bytes.
-	laneCost = 256
+	// frameCost is charged for each segment that waits, beyond its bytes.
+	frameCost = 128
 	// mostCorrespondents is more than a client has streams.
 	mostCorrespondents = 1024
 	// quietSpell is longer than the ends of an open stream ever stay silent.
@@ -29,6 +28,8 @@ type Passage struct {
 	client Client
 	self   lan.Peer
 	member Member
+	// searches counts the questions to all relays, for a departed peer that the member knew on an earlier connection.
+	searches int // Handle's own
 
 	mu     sync.Mutex
 	lanes  map[streamKey]*lane
@@ -42,10 +43,8 @@ type Passage struct {
 // lane is the frames of one stream that wait for the client. Lanes take turns, so a download delays no other stream.
 type lane struct {
 	key    streamKey
-	frames bytes.Buffer
+	frames [][]byte
 }
-
-var lanes = sync.Pool{New: func() any { return new(lane) }}
 
 // NewPassage returns a passage that gets no segments until it is started.
 func (h *Hub) NewPassage(client Client) *Passage {
@@ -84,6 +83,10 @@ func (p *Passage) forward(s wire.Segment) {
 		p.hub.post(p.self, peer, s)
 	case s.PeerID == 0 && s.Opens():
 		p.client.Send(s.Gone())
+	case s.Ask && !s.Opens() && p.searches < mostCorrespondents:
+		p.searches++
+		s.Data = nil
+		p.hub.post(p.self, lan.Peer{ID: uint64(s.PeerID), Home: mesh.Everyone}, s)
 	default:
 		p.hub.drops.Add(drop.NoSuchMember, 1)
 	}
@@ -111,26 +114,24 @@ func (p *Passage) receive(from lan.Peer, s wire.Segment) {
 		clear(p.correspondents)
 	}
 	p.correspondents[uint32(from.ID)] = from
-	if p.queued >= p.hub.limits.Buffer {
+	key, room := streamKey{from.ID, s.StreamID}, p.hub.limits.Buffer
+	l := p.lanes[key]
+	if l != nil {
+		room -= room / 8 // which is kept for streams that have nothing waiting
+	}
+	if p.queued >= room {
 		p.hub.drops.Add(drop.ReaderBacklog, 1)
 		return
 	}
-	l := p.laneLocked(streamKey{from.ID, s.StreamID})
-	l.frames.Grow(len(s.Data) + 64)
-	n, _ := l.frames.Write(wire.AppendFrame(l.frames.AvailableBuffer(), s))
-	p.queued += n
+	if l == nil {
+		l = &lane{key: key}
+		p.lanes[key], p.turns = l, append(p.turns, l)
+	}
+	frame := wire.AppendFrame(make([]byte, 0, len(s.Data)+64), s)
+	l.frames, p.queued = append(l.frames, frame), p.queued+len(frame)+frameCost
 	p.traffic.Out.Add(uint64(len(s.Data)))
 	p.hub.Traffic.Out.Add(uint64(len(s.Data)))
 	p.client.Wake()
-}
-
-func (p *Passage) laneLocked(key streamKey) *lane {
-	l := p.lanes[key]
-	if l == nil {
-		l = lanes.Get().(*lane)
-		l.key, p.lanes[key], p.turns, p.queued = key, l, append(p.turns, l), p.queued+laneCost
-	}
-	return l
 }
 
 // AppendFrames appends frames for the client, a frame from each stream in turn, until b has size bytes.
@@ -140,15 +141,12 @@ func (p *Passage) AppendFrames(b []byte, size int) []byte {
 	for len(p.turns) > 0 && len(b) < size {
 		l := p.turns[0]
 		p.turns[0], p.turns = nil, p.turns[1:]
-		frame := l.frames.Next(2 + int(binary.BigEndian.Uint16(l.frames.Bytes())))
-		b, p.queued = append(b, frame...), p.queued-len(frame)
-		if l.frames.Len() > 0 {
+		b, p.queued = append(b, l.frames[0]...), p.queued-len(l.frames[0])-frameCost
+		if l.frames[0], l.frames = nil, l.frames[1:]; len(l.frames) > 0 {
 			p.turns = append(p.turns, l)
-			continue
+		} else {
+			delete(p.lanes, l.key)
 		}
-		delete(p.lanes, l.key)
-		p.queued -= laneCost
-		lanes.Put(l)
 	}
 	return b
 }

@@ -98,6 +98,12 @@ func (tb *Table) receive(from lan.Peer, segment wire.Segment) {
 	tb.stepLocked(t, now)
 }
 
+func (tb *Table) has(key streamKey) bool {
+	tb.mu.Lock()
+	defer tb.mu.Unlock()
+	return tb.all[key] != nil
+}
+
 // spendLocked reports whether an opening is new.
 func (tb *Table) spendLocked(o streamKey) bool {
 	if slices.Contains(tb.spent, o) {

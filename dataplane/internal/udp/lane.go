@@ -103,10 +103,13 @@ func (l *lane) switchLocked(p *packet) bool {
 		datagram = &l.datagram
 	}
 	reception := l.lan.FromUDP(p.route, datagram, l.now, l.out)
-	if reception == lan.Declined {
+	switch {
+	case reception == lan.Declined:
 		add(l.out, p.route, wire.UDPDecline{})
-	} else if reception == lan.Welcome && p.kind == wire.TypeUDPHello {
+	case reception == lan.Welcome && p.kind == wire.TypeUDPHello:
 		add(l.out, p.route, wire.UDPHelloAck{})
+	case reception == lan.Outdated:
+		l.clients[p.route.ClientID].path = nil
 	}
 	return reception != lan.Unknown
 }

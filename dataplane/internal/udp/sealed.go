@@ -18,6 +18,8 @@ const (
 	offerAgain = 50 * time.Millisecond
 	// offerLife is far above a round trip. It is the longest that an answer can be held back, and still move the path.
 	offerLife = 2 * time.Second
+	// pathLife is the silence after which a client has given a path up. What comes on it later has been held back.
+	pathLife = 3 * time.Second
 	// mostOffers lets a client's own offer last beside those that replays draw.
 	mostOffers = 8
 )
@@ -27,8 +29,8 @@ type path struct {
 	route  lan.Route // with the sealer
 	opener *seal.Opener
 
-	replaces       uint64
-	madeAt, sentAt time.Time
+	replaces                uint64
+	madeAt, sentAt, heardAt time.Time
 }
 
 func (p *path) leadsTo(route lan.Route) bool {
@@ -43,6 +45,9 @@ func (l *lane) unsealLocked(c *client, p *packet) bool {
 		return false
 	}
 	c.offered = slices.DeleteFunc(c.offered, func(o *path) bool { return c.seenAt.Sub(o.madeAt) > offerLife })
+	if c.path != nil && c.seenAt.Sub(c.path.heardAt) > pathLife {
+		c.path = nil
+	}
 	own, opener := c.find(sealed.Path)
 	if p.kind, p.body, err = opener.Open(p.whole, sealed); errors.Is(err, seal.ErrReplayed) {
 		l.drops.Add(drop.Replayed, 1)
@@ -63,6 +68,7 @@ func (l *lane) unsealLocked(c *client, p *packet) bool {
 		}
 		return false
 	}
+	own.heardAt = c.seenAt
 	p.route = own.route // even if the packet came from elsewhere, as its source is not sealed
 	return true
 }
