@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/backlog"
 	"github.com/lanyard-relay/lanyard/internal/stream"
 )
 
@@ -186,6 +187,9 @@ func (c *connector) try(ctx context.Context, relay netip.AddrPort, urgent bool) 
 	conn, err := c.dial(dialCtx, "tcp", relay.String())
 	if err != nil {
 		return admission{}, err
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		backlog.LimitUnsent(tcp)
 	}
 	a := admission{relay: relay, conn: conn}
 	keep := context.AfterFunc(ctx, func() { conn.Close() })

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/backlog"
 )
 
 // maxPayload is what a packet has left after its own header and a Datagram's.
@@ -44,7 +45,7 @@ type PacketConn struct {
 
 	// Guarded by client.mu.
 	changed                     sync.Cond
-	queue                       datagramQueue
+	queue                       backlog.Queue
 	readDeadline, writeDeadline deadline
 	closed                      error
 }
@@ -96,7 +97,7 @@ func (c *Client) deliverLocked(body []byte) error {
 		c.drops.NoSocket++
 		return nil
 	}
-	c.drops.SocketQueue += s.queue.push(d)
+	c.drops.SocketQueue += uint64(s.queue.Push(d, maxQueueBytes, time.Now()))
 	s.changed.Signal()
 	return nil
 }
@@ -109,8 +110,8 @@ func (s *PacketConn) ReadFrom(p []byte) (int, net.Addr, error) {
 		if err := s.usableLocked(&s.readDeadline); err != nil {
 			return 0, nil, s.errorLocked("read", nil, err)
 		}
-		if !s.queue.empty() {
-			d, _ := s.queue.pop()
+		if s.queue.Len() > 0 {
+			d, _ := wire.ParseDatagram(s.queue.Pop()[3:]) // after its length and type
 			return copy(p, d.Payload), s.addr(d.Peer.IP(), d.PeerPort, d.IPXType), nil
 		}
 		s.changed.Wait()
@@ -186,7 +187,7 @@ func (s *PacketConn) Close() error {
 }
 
 func (s *PacketConn) closeLocked(cause error) {
-	s.closed, s.queue = cause, datagramQueue{}
+	s.closed, s.queue = cause, backlog.Queue{}
 	s.client.sockets(s.proto).release(s.port)
 	s.readDeadline.clear()
 	s.writeDeadline.clear()

@@ -141,14 +141,6 @@ func TestAnUnreadSocketKeepsABurstAndThenShedsTheOldest(t *testing.T) {
 	})
 }
 
-func TestQueueingADatagramDoesNotAllocate(t *testing.T) {
-	var queue datagramQueue
-	d := datagram("a tick's worth of moves")
-	if allocations := testing.AllocsPerRun(100, func() { queue.push(d); queue.pop() }); allocations != 0 {
-		t.Fatalf("%v allocations for each", allocations)
-	}
-}
-
 func TestDatagramsOvertakeStreamDataAndStaleOnesAreDropped(t *testing.T) {
 	joined(t, overTCP, func(s *script) {
 		socket, conn := s.listenUDP(1), s.outgoing(1)

@@ -19,6 +19,7 @@ type membership struct {
 	turns   []*Conn     // those that may have something to send
 	lastID  uint32      // of the streams that we opened
 	spent   []streamKey // peers' latest openings, so that a late copy of one opens nothing
+	spare   int         // of spareWindow
 	offline *time.Timer // runs between links
 }
 
@@ -26,7 +27,7 @@ type membership struct {
 type streamKey struct{ peerID, streamID uint32 }
 
 func newMembership(c *Client) *membership {
-	return &membership{client: c, streams: map[streamKey]*Conn{}}
+	return &membership{client: c, streams: map[streamKey]*Conn{}, spare: spareWindow}
 }
 
 func (m *membership) extended() bool { return m.extensions != nil }

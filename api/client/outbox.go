@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/backlog"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	batchBytes = 32 << 10
 	// maxControlBytes is thousands of answers: far more than a relay's limit on streams lets peers ask for.
 	maxControlBytes = 256 << 10
+	// maxQueueBytes holds a burst of 1,000 datagrams of Ethernet's full size, with room to spare.
+	maxQueueBytes = 2 << 20
 	// maxDatagramWait outlasts a TCP retransmission or two. No game has a use for a datagram that is older.
 	maxDatagramWait = 2 * time.Second
 )
@@ -22,7 +25,7 @@ type outbox struct {
 	filled sync.Cond
 
 	frames    []byte // control frames, encoded
-	datagrams datagramQueue
+	datagrams backlog.Queue
 	leaveSent bool
 }
 
@@ -42,13 +45,8 @@ func (o *outbox) answer(s wire.Segment) {
 func (l *link) takeLocked(batch []byte) []byte {
 	c, o := l.client, &l.outbox
 	batch, o.frames = append(batch, o.frames...), o.frames[:0]
-	for len(batch) < batchBytes && !o.datagrams.empty() {
-		if d, age := o.datagrams.pop(); age > maxDatagramWait {
-			c.drops.SendQueue++
-		} else {
-			batch = wire.AppendFrame(batch, d)
-		}
-	}
+	batch, stale := o.datagrams.AppendFrames(batch, batchBytes, maxDatagramWait, time.Now())
+	c.drops.SendQueue += uint64(stale)
 	if c.link != l {
 		return batch
 	}

@@ -137,7 +137,7 @@ func (l *link) send(d wire.Datagram) {
 	c.mu.Lock()
 	socket := l.udp
 	if socket == nil {
-		c.drops.SendQueue += l.outbox.datagrams.push(d)
+		c.drops.SendQueue += uint64(l.outbox.datagrams.Push(d, maxQueueBytes, time.Now()))
 		l.outbox.filled.Signal()
 		c.mu.Unlock()
 		return

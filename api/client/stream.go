@@ -100,6 +100,7 @@ func (s *Conn) forgetLocked() {
 	if s.tunnel != nil {
 		s.pullLocked()
 		s.tunnel.timer.Stop()
+		s.tunnel.Release()
 	} else if s.linger != nil {
 		s.linger.Stop()
 	}

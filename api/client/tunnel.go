@@ -12,10 +12,8 @@ import (
 // This file carries streams from end to end, so that they outlive any relay.
 
 const (
-	// window keeps 80 Mbit/s going over a round trip of 100 ms.
-	window = 1 << 20
-	// mostInFlight bounds our memory whatever window a peer claims.
-	mostInFlight = 8 << 20
+	// window is what each stream starts with. All of them together may grow by spareWindow.
+	window, spareWindow = 1 << 20, 32 << 20
 	// readAhead is what is taken out of the window before the program reads it.
 	readAhead = 64 << 10
 	// mostSpent is the openings that are remembered.
@@ -29,7 +27,7 @@ type tunnel struct {
 }
 
 func (s *Conn) startTunnelLocked(name wire.StreamName) {
-	s.tunnel = &tunnel{End: stream.NewEnd(window, time.Now()), name: name, timer: time.AfterFunc(stream.Patience, func() {
+	s.tunnel = &tunnel{End: stream.NewEnd(window, &s.member.spare, time.Now()), name: name, timer: time.AfterFunc(stream.Patience, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.scheduleLocked()
@@ -129,7 +127,7 @@ func (s *Conn) pullLocked() (freed bool) {
 func (s *Conn) pushLocked() {
 	t := s.tunnel
 	last := s.writeClosed || s.failed != nil
-	if s.out.Len() > 0 && (last || t.Unsent() == 0 && t.Unacknowledged() < mostInFlight) {
+	if s.out.Len() > 0 && (last || t.Unsent() == 0) {
 		t.Write(s.out.Next(s.out.Len()))
 		s.changed.Broadcast()
 	}

@@ -152,7 +152,7 @@ func readSegment(c *cursor.Cursor) Segment {
 		State:      EndState(c.U8()), Seen: EndState(c.U8()), Reason: StreamReason(c.U8()),
 	}
 	flags := c.U8()
-	s.Ask, s.Gap = flags&askFlag != 0, flags&gapFlag != 0
+	s.Ask, s.Gap, s.Blocked = flags&askFlag != 0, flags&gapFlag != 0, flags&blockedFlag != 0
 	s.Length, s.Ack, s.Limit, s.Offset, s.Data = c.U64(), c.U64(), c.U64(), c.U64(), c.Rest()
 	return s
 }

@@ -124,6 +124,9 @@ func (s Segment) appendTo(b []byte) []byte {
 	if s.Gap {
 		flags |= gapFlag
 	}
+	if s.Blocked {
+		flags |= blockedFlag
+	}
 	b = appendEndpoints(appendID(b, TypeSegment, s.PeerID), s.Peer, s.PeerPort, s.LocalPort)
 	b = append(be.AppendUint32(b, s.StreamID), byte(s.State), byte(s.Seen), byte(s.Reason), flags)
 	for _, n := range [...]uint64{s.Length, s.Ack, s.Limit, s.Offset} {

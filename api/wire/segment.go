@@ -41,6 +41,8 @@ type Segment struct {
 	Reason StreamReason // with EndReset
 	Ask    bool         // the other end is to answer
 	Gap    bool         // the bytes at Ack are missing
+	// Blocked says that Data ends at the other end's Limit.
+	Blocked bool
 
 	Length uint64 // bytes written so far; final with EndClosed or EndReset
 	Ack    uint64 // bytes received without a gap
@@ -52,6 +54,7 @@ type Segment struct {
 const (
 	askFlag = 1 << iota
 	gapFlag
+	blockedFlag
 )
 
 // Opens reports whether the sender has yet to hear from the other end.

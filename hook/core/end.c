@@ -54,11 +54,15 @@ static void lose_peer(struct end *end) {
     stop_sending(end);
 }
 
-void end_init(struct end *end, uint64_t window, uint64_t now) {
+void end_init(struct end *end, uint64_t window, uint64_t *spare, uint64_t now) {
     *end = (struct end){.window = window, .state = END_OPENED, .is_dirty = true, .heard_at = now};
+    end->spare = spare;
+    flight_init(&end->flight, now);
 }
 
 void end_free(struct end *end) {
+    if (end->grown)
+        *end->spare += end->grown;
     queue_clear(&end->out.bytes);
     queue_clear(&end->in.bytes);
 }
@@ -111,6 +115,7 @@ void end_rouse(struct end *end, uint64_t now) {
     end->is_waiting = false;
     end->heard_at = now;
     end->rewound_at = 0;
+    flight_init(&end->flight, now);
 }
 
 static void receive_ack(struct end *end, const struct segment *segment, uint64_t now) {
@@ -118,6 +123,7 @@ static void receive_ack(struct end *end, const struct segment *segment, uint64_t
         end->is_waiting = false; // so that the wait starts afresh
     if (segment->ack > end->out.start) {
         discard(&end->out, segment->ack);
+        flight_acknowledged(&end->flight, segment->ack, now);
         end->next = later(end->next, segment->ack);
     }
     end->peer_seen |= segment->seen;
@@ -127,9 +133,19 @@ static void receive_ack(struct end *end, const struct segment *segment, uint64_t
         (segment->ack != end->rewound_to || now - end->rewound_at >= FIRST_ASK_MS)) {
         end->next = end->rewound_to = segment->ack;
         end->rewound_at = now;
+        flight_lost(&end->flight);
     }
     if (peer_is_deaf(end))
         stop_sending(end);
+}
+
+static void grow(struct end *end) {
+    uint64_t more = earlier(earlier(end->window, FLIGHT_MOST_BYTES - end->window), end->spare ? *end->spare : 0);
+    if (more)
+        *end->spare -= more;
+    end->window += more;
+    end->grown += more;
+    end->grow_at = end->advertised;
 }
 
 static void receive_data(struct end *end, const struct segment *segment) {
@@ -138,6 +154,8 @@ static void receive_data(struct end *end, const struct segment *segment) {
         end->is_dirty |= !end->has_gap;
         end->has_gap = true;
     } else if (to > from) {
+        if (segment->flags & SEGMENT_BLOCKED && to > end->grow_at && end->in.bytes.size <= end->window / 2)
+            grow(end);
         end->has_gap = false;
         struct bytes news = {segment->data.data + (from - segment->offset), (size_t)(to - from)};
         if (!queue_push(&end->in.bytes, news))
@@ -219,6 +237,10 @@ bool end_poll(struct end *end, bool may_send_data, struct segment *segment, uint
         .data = {size ? queue_peek(&end->out.bytes).data + (end->next - end->out.start) : NULL, size},
     };
     end->next += size;
+    if (size) {
+        segment->flags |= end->next == end->limit ? SEGMENT_BLOCKED : 0;
+        flight_sent(&end->flight, end->out.start, end->next, now);
+    }
     end->advertised = segment->limit;
     end->is_dirty = end->is_roused = false;
     return true;
@@ -242,7 +264,8 @@ size_t end_unsent(const struct end *end) {
 }
 
 size_t end_sendable(const struct end *end) {
-    return end->limit > end->next ? (size_t)earlier(end_unsent(end), end->limit - end->next) : 0;
+    bool has_room = end->next < end->limit && end->next - end->out.start < end->flight.limit;
+    return has_room ? (size_t)earlier(end_unsent(end), end->limit - end->next) : 0;
 }
 
 bool end_is_finished(const struct end *end) {

@@ -6,7 +6,7 @@
 // sender that hears nothing asks instead of resending, so a slow channel is never made slower.
 #pragma once
 
-#include "clock.h"
+#include "flight.h"
 #include "wire.h"
 
 // The bytes of one direction from an offset on. It holds no memory when empty.
@@ -16,19 +16,22 @@ struct span {
 };
 
 struct end {
-    uint64_t window;
+    uint64_t window, grown;
+    uint64_t *spare; // what the windows of the owner's streams may still grow by
     uint8_t state, peer_seen; // ours, and how much of it the peer has seen
     uint8_t peer;
     uint8_t reason; // ours, with END_RESET
 
     struct span out;      // starts at what the peer has acknowledged
     uint64_t next, limit; // the offset to send from, and the peer's window
+    struct flight flight;
     bool is_unheard;      // bytes were written that the peer will never read
     uint64_t rewound_to, rewound_at;
 
     struct span in; // starts at what the owner has read
     uint64_t peer_length;
     uint64_t advertised; // the limit that was last sent
+    uint64_t grow_at;    // the offset from which the peer knows of the present window
     bool has_gap;
 
     bool is_dirty;     // the peer should get a segment, even one with no data
@@ -39,8 +42,9 @@ struct end {
     uint64_t ask_at, ask_after;
 };
 
-// The peer may send `window` bytes beyond what has been read.
-void end_init(struct end *end, uint64_t window, uint64_t now);
+// The peer may send `window` bytes beyond what has been read. While that is what holds the stream back, the window
+// grows out of *spare, if that is not NULL.
+void end_init(struct end *end, uint64_t window, uint64_t *spare, uint64_t now);
 void end_free(struct end *end);
 
 void end_accept(struct end *end);
@@ -69,7 +73,7 @@ struct bytes end_peek(const struct end *end);
 void end_consume(struct end *end, size_t size);
 
 size_t end_unsent(const struct end *end);
-size_t end_sendable(const struct end *end); // of those, what the peer's window allows
+size_t end_sendable(const struct end *end); // of those, what the peer's window and the way allow
 
 // These two are true only once all that arrived has been read.
 bool end_is_finished(const struct end *end);

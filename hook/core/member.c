@@ -74,6 +74,7 @@ void member_init(struct member *member, struct tree *tree, uint32_t seed) {
     struct link_owner owner = {member, deliver, resume_streams, lose_streams};
     link_init(&member->link, owner, member->settings, member->status, seed);
     member->portals.link = member->tunnels.link = &member->link;
+    member->tunnels.spare_window = TUNNELS_SPARE_WINDOW;
     member->streams.tunnels = &member->tunnels;
     member->streams.status = member->status;
     member->portals.table = member->streams.table = member->table = &tree->table;

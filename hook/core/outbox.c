@@ -5,6 +5,11 @@
 // Small frames share a write up to this size. It is also how much an urgent frame may find ahead of it.
 enum { BATCH_BYTES = 8 * 1024 };
 
+// A burst waits whole, and an overload does not. That is when the datagrams' queue has not run empty for OVERLOAD_MS,
+// and twice a burst of them have been late. All that are late are then dropped, until it has run empty with no drop for
+// as long.
+enum { LATE_MS = 25, OVERLOAD_MS = 1000, OVERLOAD_COUNT = 2 * 1000, OVERLOAD_BYTES = 2 * 256 * 1024 };
+
 static struct bytes pop_frame(struct queue *queue) {
     struct bytes frame = queue_peek(queue);
     frame.size = wire_frame_size(frame);
@@ -45,14 +50,27 @@ bool outbox_put(struct outbox *outbox, const struct message *message, uint64_t n
     }
 }
 
+static bool is_shed(struct outbox *outbox, size_t late_size, uint64_t now) {
+    if (!outbox->late_count++)
+        outbox->late_since = now;
+    outbox->late_bytes += late_size;
+    bool is_overloaded = outbox->late_count > OVERLOAD_COUNT && outbox->late_bytes > OVERLOAD_BYTES &&
+                         now - outbox->late_since > OVERLOAD_MS;
+    if (is_overloaded)
+        outbox->shed_at = now;
+    return is_overloaded;
+}
+
 static struct bytes pop_most_urgent(struct outbox *outbox, uint64_t now) {
     if (outbox->control.size)
         return pop_frame(&outbox->control);
     for (uint64_t queued_at; outbox->datagrams.size; outbox->drops->stale++) {
         struct bytes frame = pop_datagram(outbox, &queued_at);
-        if (now - queued_at <= OUTBOX_DATAGRAM_MS)
+        if (now - queued_at <= LATE_MS || (now - queued_at <= OUTBOX_DATAGRAM_MS && !is_shed(outbox, frame.size, now)))
             return frame;
     }
+    if (now - outbox->shed_at > OVERLOAD_MS)
+        outbox->late_count = outbox->late_bytes = 0;
     return pop_frame(&outbox->streams);
 }
 

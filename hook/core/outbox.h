@@ -5,8 +5,8 @@
 #include "wire.h"
 
 enum {
-    // Twice the burst that must arrive whole, which leaves room for the framing of small datagrams.
-    OUTBOX_DATAGRAM_BYTES = 512 * 1024,
+    // Holds a burst of 1,000 datagrams of Ethernet's full size, with room to spare.
+    OUTBOX_DATAGRAM_BYTES = 2 * 1024 * 1024,
     // By then a game has sent newer state, or sent the same again.
     OUTBOX_DATAGRAM_MS = 1000,
 };
@@ -17,6 +17,10 @@ struct outbox {
     struct queue streams;
     struct queue sending; // frames whose order is settled
     struct drops *drops;
+
+    // Of the datagrams that have waited long since their queue last ran empty.
+    uint64_t late_since, late_count, late_bytes;
+    uint64_t shed_at;
 };
 
 // Fails only if memory has run out.

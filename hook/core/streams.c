@@ -7,6 +7,7 @@ enum {
     HANDOVER_MS = 10000,
     // When a socket that was full has been read, the system may take a moment to pass on what waited behind it.
     REFILL_MS = 200,
+    FULL_BYTES = 8 * 1024, // a read of this much may have been of a full socket
 };
 
 // Returns a slot with the stand-in's socket open, which stays free until the caller gives it a state.
@@ -214,7 +215,7 @@ static bool copy_from_game(struct streams *streams, struct stream *stream, uint6
         end_write(&stream->tunnel->end, (struct bytes){streams->buffer, (size_t)size});
         streams->status->bytes_sent += (size_t)size;
         stream->last_bytes += streams->is_winding_up ? (size_t)size : 0;
-        if (size == sizeof streams->buffer)
+        if (size >= FULL_BYTES)
             stream->drained_at = now + REFILL_MS;
     } else if (size == 0) {
         end_close(&stream->tunnel->end);

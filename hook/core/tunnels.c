@@ -25,7 +25,7 @@ static struct tunnel *add(struct tunnels *tunnels, struct envelope envelope, uin
     struct tunnel *tunnel = is_full(tunnels) ? NULL : malloc(sizeof *tunnel);
     if (tunnel) {
         *tunnel = (struct tunnel){.envelope = envelope};
-        end_init(&tunnel->end, TUNNEL_WINDOW, now);
+        end_init(&tunnel->end, TUNNEL_WINDOW, &tunnels->spare_window, now);
         struct tunnel **last = &tunnels->first;
         while (*last)
             last = &(*last)->next;
@@ -124,7 +124,7 @@ void tunnel_release(struct tunnel *tunnel) {
 }
 
 bool tunnel_has_room(const struct tunnel *tunnel) {
-    return end_unsent(&tunnel->end) < UNSENT_BYTES && tunnel->end.out.bytes.size < TUNNEL_WINDOW + UNSENT_BYTES;
+    return end_unsent(&tunnel->end) < UNSENT_BYTES;
 }
 
 static bool may_speak(const struct tunnels *tunnels, const struct tunnel *tunnel) {

@@ -7,7 +7,8 @@
 
 enum {
     MAX_STREAMS = 256, // a relay's default limit for one client
-    TUNNEL_WINDOW = 1024 * 1024,
+    TUNNEL_WINDOW = 1024 * 1024,              // which each starts with
+    TUNNELS_SPARE_WINDOW = 16 * 1024 * 1024, // by which all of them together may grow
     // Version 1 has no window, so all that slows a sender is not reading the link, which holds up every stream.
     // That begins once this much waits for the game.
     TUNNELS_BACKLOG_BYTES = 8 * 1024 * 1024,
@@ -25,6 +26,7 @@ struct tunnels {
     struct link *link;
     struct tunnel *first;
     uint32_t last_id;
+    uint64_t spare_window;
     uint64_t progress_at; // when a peer last took bytes, or was given a new way to
 
     struct envelope openings[MAX_STREAMS]; // the latest of peers', in a ring, so that a late copy opens nothing

@@ -49,7 +49,7 @@ enum { PROTO_UDP = 0, PROTO_IPX = 1 };
 enum { CAST_UNICAST = 0, CAST_BROADCAST = 1, CAST_MULTICAST = 2 }; // the ipx_type of a UDP datagram
 enum { STREAM_NO_PEER = 1, STREAM_REFUSED = 2, STREAM_LIMIT = 3 };
 enum { HELLO_OFFERS_EXTENSIONS = 0x80 };
-enum { SEGMENT_ASK = 1, SEGMENT_GAP = 2 };
+enum { SEGMENT_ASK = 1, SEGMENT_GAP = 2, SEGMENT_BLOCKED = 4 };
 
 // What has happened at one end of a stream. Bits are set and never cleared.
 enum { END_OPENED = 1, END_ACCEPTED = 2, END_CLOSED = 4, END_RESET = 8, END_LEFT = 16, END_GONE = 32 };

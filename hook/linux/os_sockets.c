@@ -17,6 +17,13 @@
 // Holds a burst of 256 KiB several times over, if net.core.rmem_max allows.
 enum { UDP_BUFFER_BYTES = 1024 * 1024 };
 
+// Keeps a backlog in the hook, where datagrams can overtake stream data and stale ones can be dropped.
+enum { TCP_UNSENT_BYTES = 32 * 1024 };
+
+// The kernel sizes a game's send buffer by its connection's segments. With loopback's own, of 64 KiB, that is megabytes,
+// and a message would wait there for a second behind a download.
+enum { STAND_IN_SEGMENT_BYTES = 1460, STAND_IN_BUFFER_BYTES = 32 * 1024 };
+
 static struct endpoint waker_endpoint;
 
 // os_resolve puts getaddrinfo's own codes, which are negative, in errno.
@@ -43,6 +50,7 @@ static bool adopt(struct os_socket *socket, int descriptor, enum transport trans
     *socket = (struct os_socket){.handle = (uintptr_t)descriptor, .open = descriptor >= 0};
     if (socket->open && transport == TRANSPORT_TCP) {
         set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+        set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, TCP_UNSENT_BYTES);
     } else if (socket->open) {
         set_option(socket, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
         set_option(socket, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
@@ -118,7 +126,12 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
 }
 
 bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
-    return sockets_open(socket, transport, local);
+    bool is_open = sockets_open(socket, transport, local);
+    if (is_open && transport == TRANSPORT_TCP) {
+        set_option(socket, IPPROTO_TCP, TCP_MAXSEG, STAND_IN_SEGMENT_BYTES);
+        set_option(socket, SOL_SOCKET, SO_RCVBUF, STAND_IN_BUFFER_BYTES);
+    }
+    return is_open;
 }
 
 bool os_listen(struct os_socket *socket) {

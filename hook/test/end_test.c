@@ -27,7 +27,7 @@ static void begin(void) {
         for (size_t i = 0; i < IN_FLIGHT; i++)
             queue_clear(&side->flying[i]);
         *side = (struct side){0};
-        end_init(&side->end, WINDOW, now);
+        end_init(&side->end, WINDOW, NULL, now);
     }
 }
 

@@ -192,7 +192,7 @@ TEST(a_burst_waits_whole_for_a_slow_connection) {
 }
 
 TEST(datagrams_are_not_hoarded_past_a_size) {
-    CHECK(survivors_of_burst(4096, 500) * 256 <= OUTBOX_DATAGRAM_BYTES && link->drops.stale == 0);
+    CHECK(survivors_of_burst(10000, 500) * 256 <= OUTBOX_DATAGRAM_BYTES && link->drops.stale == 0);
 }
 
 TEST(datagrams_are_not_hoarded_past_an_age) {

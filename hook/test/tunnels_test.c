@@ -54,7 +54,7 @@ static void begin(void) {
 
 // Has the peer call the game, and returns the hook's end of the game's connection.
 static struct fake_socket *incoming(size_t stream) {
-    end_init(&ends[stream], PEER_WINDOW, fake.now);
+    end_init(&ends[stream], PEER_WINDOW, NULL, fake.now);
     converse();
     CHECK(ends[stream].peer & END_ACCEPTED);
     return fake_of(&member->streams.all[stream].socket);

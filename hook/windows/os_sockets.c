@@ -147,7 +147,10 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
 bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
     if (transport == TRANSPORT_UDP && udp_lacks_aliases && address_is_loopback(local->address))
         local->address = ADDRESS_LOCALHOST;
-    return sockets_open(socket, transport, local);
+    bool is_open = sockets_open(socket, transport, local);
+    if (is_open && transport == TRANSPORT_TCP) // or it may grow to megabytes, all ahead of the game's next message
+        set_option(socket->handle, SOL_SOCKET, SO_RCVBUF, RECEIVE_BYTES);
+    return is_open;
 }
 
 bool os_listen(struct os_socket *socket) {

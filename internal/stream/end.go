@@ -3,7 +3,8 @@
 // An End is a state machine with no I/O, goroutine or clock of its own. Its owner feeds it writes, segments
 // and the time, sends whatever Poll returns, and polls again by Deadline. The receiver keeps only bytes that
 // arrive in order and reports any gap, upon which the sender goes back to it. A sender that hears nothing
-// asks instead of resending, so a slow channel is never made slower.
+// asks instead of resending, so a slow channel is never made slower. It sends no further ahead than its peer's window
+// and the way itself allow (flight.go).
 package stream
 
 import (
@@ -29,7 +30,8 @@ const (
 
 // End is one end of a stream. It is not safe for concurrent use.
 type End struct {
-	window uint64
+	window, grown uint64
+	spare         *int // what the windows of the owner's streams may still grow by
 
 	state, peerSeen wire.EndState // ours, and how much of it the peer has seen
 	peer            wire.EndState
@@ -40,7 +42,8 @@ type End struct {
 	out       buffer
 	next      uint64 // the offset to send from
 	limit     uint64 // the peer's window
-	unheard   bool   // bytes were written that the peer will never read
+	flight    flight
+	unheard   bool // bytes were written that the peer will never read
 	rewoundTo uint64
 	rewoundAt time.Time
 
@@ -48,6 +51,7 @@ type End struct {
 	in         buffer
 	peerLength uint64
 	advertised uint64 // the Limit that was last sent
+	growAt     uint64 // the offset from which the peer knows of the present window
 	gap        bool
 	roused     bool // the next segment asks for an answer, and for whatever is unacknowledged
 
@@ -60,10 +64,17 @@ type End struct {
 	askAfter   time.Duration
 }
 
-// NewEnd returns an end that lets its peer send window bytes beyond what has been read.
-func NewEnd(window int, now time.Time) *End {
-	return &End{window: uint64(window), state: wire.EndOpened, peerReason: wire.StreamNoSuchPeer, dirty: true, heardAt: now, progressAt: now}
+// NewEnd returns an end that lets its peer send window bytes beyond what has been read. While that is what holds the
+// stream back, the window grows out of spare.
+func NewEnd(window int, spare *int, now time.Time) *End {
+	return &End{
+		window: uint64(window), spare: spare, flight: newFlight(now),
+		state: wire.EndOpened, peerReason: wire.StreamNoSuchPeer, dirty: true, heardAt: now, progressAt: now,
+	}
 }
+
+// Release gives back what the window has grown by. It is the last call.
+func (e *End) Release() { *e.spare, e.grown = *e.spare+int(e.grown), 0 }
 
 func (e *End) set(bits wire.EndState) {
 	e.dirty = e.dirty || e.state|bits != e.state
@@ -128,6 +139,7 @@ func (e *End) Orphan(now time.Time) {
 // for that in one round trip, and forgives the silence so far.
 func (e *End) Rouse(now time.Time) {
 	e.roused, e.waiting, e.heardAt, e.rewoundAt = !e.quiet(), false, now, time.Time{}
+	e.flight = newFlight(now)
 }
 
 func (e *End) losePeer(reason wire.StreamReason) {
@@ -186,6 +198,7 @@ func (e *End) receiveAck(s wire.Segment, now time.Time) {
 	}
 	if s.Ack > e.out.start {
 		e.out.discard(s.Ack)
+		e.flight.acknowledged(s.Ack, now)
 		e.next, e.progressAt = max(e.next, s.Ack), now
 	}
 	e.peerSeen |= s.Seen
@@ -193,6 +206,7 @@ func (e *End) receiveAck(s wire.Segment, now time.Time) {
 	// Each segment that was already under way reports the same gap again.
 	if s.Gap && s.Ack == e.out.start && (s.Ack != e.rewoundTo || now.Sub(e.rewoundAt) >= firstAsk) {
 		e.next, e.rewoundTo, e.rewoundAt = s.Ack, s.Ack, now
+		e.flight.lost()
 	}
 	if e.peerDeaf() {
 		e.stopSending()
@@ -205,9 +219,17 @@ func (e *End) receiveData(s wire.Segment) {
 	case s.Offset > e.in.end:
 		e.dirty, e.gap = e.dirty || !e.gap, true
 	case end > e.in.end:
+		if s.Blocked && end > e.growAt && uint64(e.in.len()) <= e.window/2 {
+			e.grow()
+		}
 		e.in.write(s.Data[e.in.end-s.Offset : end-s.Offset])
 		e.gap = false
 	}
+}
+
+func (e *End) grow() {
+	more := min(e.window, mostFlight-min(e.window, mostFlight), uint64(*e.spare))
+	e.window, e.grown, e.growAt, *e.spare = e.window+more, e.grown+more, e.advertised, *e.spare-int(more)
 }
 
 // Peek returns the next bytes for the owner. They are valid until Consume.
@@ -238,7 +260,7 @@ func (e *End) Over() bool {
 // Unacknowledged is the number of written bytes that the end still holds.
 func (e *End) Unacknowledged() int { return e.out.len() }
 
-// Unsent is the number of written bytes that wait for Poll, or for the peer's window.
+// Unsent is the number of written bytes that wait for Poll, or for room to send them.
 func (e *End) Unsent() int { return int(e.out.end - e.next) }
 
 // ProgressAt is when the peer last took bytes.
@@ -255,7 +277,10 @@ func (e *End) quiet() bool {
 // Poll returns the next segment to send, if any. Its data is valid until the next call of another method.
 func (e *End) Poll(now time.Time) (wire.Segment, bool) {
 	ask := e.runTimers(now) || e.roused
-	data := e.out.slice(e.next, e.limit)
+	var data []byte
+	if e.next-e.out.start < e.flight.limit {
+		data = e.out.slice(e.next, e.limit)
+	}
 	if !ask && !e.dirty && len(data) == 0 {
 		return wire.Segment{}, false
 	}
@@ -264,7 +289,10 @@ func (e *End) Poll(now time.Time) (wire.Segment, bool) {
 		Length: e.out.end, Ack: e.in.end, Limit: e.in.start + e.window, Offset: e.next, Data: data,
 	}
 	e.next, e.advertised, e.dirty = e.next+uint64(len(data)), s.Limit, false
-	e.roused = false
+	if e.roused = false; len(data) > 0 {
+		s.Blocked = e.next == e.limit
+		e.flight.sent(e.out.start, e.next, now)
+	}
 	return s, true
 }
 

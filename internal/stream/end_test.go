@@ -34,7 +34,7 @@ func body(s wire.Segment) []byte { return wire.Append(nil, s)[1:] }
 
 func newChannel(seed uint64) *channel {
 	now := time.Unix(1e9, 0)
-	return &channel{rng: rand.New(rand.NewPCG(seed, 0)), now: now, ends: [2]*End{NewEnd(window, now), NewEnd(window, now)}}
+	return &channel{rng: rand.New(rand.NewPCG(seed, 0)), now: now, ends: [2]*End{NewEnd(window, new(int), now), NewEnd(window, new(int), now)}}
 }
 
 func (c *channel) run(d time.Duration) { c.runUntil(d, func() bool { return false }) }
@@ -213,7 +213,7 @@ func FuzzReceive(f *testing.F) {
 	f.Add(body(wire.Segment{State: wire.EndOpened | wire.EndClosed, Length: 2, Limit: 9, Data: []byte("hi")}), body(wire.Segment{Gap: true, Ack: 3}))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
 		now := time.Unix(1e9, 0)
-		e := NewEnd(window, now)
+		e := NewEnd(window, new(int), now)
 		e.Write([]byte("something to acknowledge"))
 		for _, input := range [][]byte{first, second} {
 			s, err := wire.ParseSegment(input)

@@ -51,7 +51,11 @@ func (r Reason) String() string { return names[r] }
 type Counters struct{ counts [reasons]atomic.Uint64 }
 
 // Add counts n drops.
-func (c *Counters) Add(r Reason, n int) { c.counts[r].Add(uint64(n)) }
+func (c *Counters) Add(r Reason, n int) {
+	if n > 0 { // so that cores do not contend for a counter that stays as it is
+		c.counts[r].Add(uint64(n))
+	}
+}
 
 // Count returns the drops for one reason.
 func (c *Counters) Count(r Reason) uint64 { return c.counts[r].Load() }

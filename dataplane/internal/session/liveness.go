@@ -11,7 +11,7 @@ import (
 const heldUpEvery = time.Second
 
 // Heard restarts the count of the client's silence.
-func (s *Session) Heard() { s.heardAt.Store(int64(time.Since(s.out.epoch))) }
+func (s *Session) Heard() { s.heardAt.Store(int64(time.Since(s.epoch))) }
 
 func (s *Session) heardFrame() {
 	s.Heard()
@@ -24,7 +24,7 @@ func (s *Session) heardFrame() {
 func (s *Session) watchSilence() (stop func() bool) {
 	var timer *time.Timer
 	timer = time.AfterFunc(time.Duration(1<<62), func() {
-		silence := time.Since(s.out.epoch) - time.Duration(s.heardAt.Load())
+		silence := time.Since(s.epoch) - time.Duration(s.heardAt.Load())
 		if s.heldUp.Load() {
 			silence = 0
 		}

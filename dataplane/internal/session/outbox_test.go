@@ -9,17 +9,19 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 )
 
+var start = time.Now()
+
 func newOutbox() *outbox {
-	return &outbox{env: &Env{Drops: new(drop.Counters), Limits: Limits{QueueBytes: 2 << 20, QueueAge: 2 * time.Second}}, epoch: time.Unix(1e9, 0)}
+	return &outbox{env: &Env{Drops: new(drop.Counters), Limits: Limits{QueueBytes: 2 << 20, QueueAge: 2 * time.Second}}}
 }
 
 func TestControlFramesOvertakeDatagramsAndStaleOnesGo(t *testing.T) {
 	o := newOutbox()
 	stale, fresh := wire.Datagram{Payload: []byte("stale")}, wire.Datagram{Payload: []byte("fresh")}
-	o.addDatagram(stale, o.epoch)
-	o.addDatagram(fresh, o.epoch.Add(1))
+	o.addDatagram(stale, start)
+	o.addDatagram(fresh, start.Add(1))
 	o.addControl(wire.Pong{Nonce: 1})
-	got := o.appendFrames(nil, writeSize, o.epoch.Add(o.env.QueueAge+1))
+	got := o.appendFrames(nil, writeSize, start.Add(o.env.QueueAge+1))
 	if want := wire.AppendFrame(wire.AppendFrame(nil, wire.Pong{Nonce: 1}), fresh); !bytes.Equal(got, want) || o.env.Drops.Count(drop.ReaderStale) != 1 {
 		t.Fatalf("got %q, and counted %d", got, o.env.Drops.Count(drop.ReaderStale))
 	}
@@ -28,9 +30,9 @@ func TestControlFramesOvertakeDatagramsAndStaleOnesGo(t *testing.T) {
 func TestAFloodPushesOutTheOldestDatagrams(t *testing.T) {
 	o := newOutbox()
 	for i := range uint16(5000) {
-		o.addDatagram(wire.Datagram{PeerPort: i, Payload: make([]byte, 1500)}, o.epoch)
+		o.addDatagram(wire.Datagram{PeerPort: i, Payload: make([]byte, 1500)}, start)
 	}
-	first, err := wire.ParseDatagram(o.appendFrames(nil, 1, o.epoch)[3:])
+	first, err := wire.ParseDatagram(o.appendFrames(nil, 1, start)[3:])
 	dropped := o.env.Drops.Count(drop.ReaderBacklog)
 	if err != nil || uint64(first.PeerPort) != dropped || 5000-dropped < 1000 || o.datagrams.Len() > o.env.QueueBytes {
 		t.Fatalf("datagram %d is first, %d are counted, %d bytes are queued: %v", first.PeerPort, dropped, o.datagrams.Len(), err)
@@ -49,9 +51,9 @@ func TestControlFramesAreBounded(t *testing.T) {
 func TestDatagramsFillTheQueueToItsLastByte(t *testing.T) {
 	for spare, want := range map[int]uint64{0: 0, -1: 1} {
 		o := newOutbox()
-		o.addDatagram(wire.Datagram{}, o.epoch)
+		o.addDatagram(wire.Datagram{}, start)
 		o.env.QueueBytes = 2*o.datagrams.Len() + spare
-		if o.addDatagram(wire.Datagram{}, o.epoch); o.env.Drops.Count(drop.ReaderBacklog) != want {
+		if o.addDatagram(wire.Datagram{}, start); o.env.Drops.Count(drop.ReaderBacklog) != want {
 			t.Errorf("with %d bytes to spare, %d were dropped", spare, o.env.Drops.Count(drop.ReaderBacklog))
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/lan"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
+	"github.com/lanyard-relay/lanyard/internal/backlog"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
@@ -91,6 +92,7 @@ type Session struct {
 	streams   streams
 	table     *tunnel.Table // the same, or nil if the client has the extensions
 	out       outbox
+	epoch     time.Time
 	wake      wake.Signal
 	// unwritable is closed when the writer has stopped.
 	unwritable chan struct{}
@@ -98,7 +100,7 @@ type Session struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 
-	heardAt               atomic.Int64  // nanoseconds since out.epoch
+	heardAt               atomic.Int64  // nanoseconds since epoch
 	heldUp                atomic.Bool   // the reader is waiting for the client's streams to drain
 	holdUp                holdUp        // the reader's own
 	budget, segmentBudget *rate.Limiter // the reader's own; nil until needed
@@ -111,7 +113,7 @@ type Session struct {
 // New returns a session that begins with the greeting and ends, at the latest, with ctx.
 func New(ctx context.Context, env *Env, conn Conn, admission *clusterv1.Admission, greeting ...wire.Message) *Session {
 	s := &Session{
-		env: env, conn: conn, admission: admission, out: outbox{env: env, epoch: time.Now()},
+		env: env, conn: conn, admission: admission, out: outbox{env: env}, epoch: time.Now(),
 		wake: wake.New(), unwritable: make(chan struct{}),
 	}
 	s.ctx, s.end = context.WithCancelCause(ctx)
@@ -133,7 +135,7 @@ func (s *Session) extended() bool { return s.table == nil }
 func (s *Session) Run() error {
 	defer s.conn.TCP.Close()
 	defer context.AfterFunc(s.ctx, s.interrupt)()
-	limitUnsent(s.conn.TCP)
+	backlog.LimitUnsent(s.conn.TCP)
 
 	port := s.env.Switch.Attach(s.admission, s)
 	if port == nil {

@@ -23,14 +23,14 @@ import (
 type Limits struct {
 	Streams int
 	// Buffer is how many bytes are taken from a client ahead of its readers. As many again may wait for the
-	// client itself, in equal shares per stream.
+	// client itself: half in equal shares per stream, and half for those that need more.
 	Buffer int
 	// Stall is how long a stream may hold its sender up, or outlive it, without progress.
 	Stall time.Duration
 }
 
-// window is one stream's share. Below the lower bound a stream would crawl, and past the upper one it gains nothing.
-func (l Limits) window() int { return min(max(l.Buffer/l.Streams, 16<<10), 1<<20) }
+// window is one stream's share. Below the lower bound a stream would crawl, and few need more than the upper one.
+func (l Limits) window() int { return min(max(l.Buffer/2/l.Streams, 16<<10), 1<<20) }
 
 // Client is the connection that a table or passage serves. Its methods must not block, nor call back.
 type Client interface {

@@ -27,6 +27,7 @@ type Table struct {
 	ready     []*tunnel          // those with frames for the client, in turn
 	spent     []streamKey        // of peers' latest streams, so that a late copy of an opening opens nothing
 	buffered  int                // bytes taken from the client that no peer has yet
+	spare     int                // what the streams' windows may still grow by
 	opened    uint32
 	delivered uint32
 	leftAt    time.Time
@@ -57,7 +58,7 @@ func (t *tunnel) key() streamKey { return streamKey{t.peer.ID, t.name.StreamID} 
 
 // NewTable returns a table that has no streams, and gets none until it is started.
 func (h *Hub) NewTable(client Client) *Table {
-	return &Table{hub: h, client: client, room: wake.New(), all: map[streamKey]*tunnel{}, byID: map[uint32]*tunnel{}}
+	return &Table{hub: h, client: client, room: wake.New(), spare: h.limits.Buffer / 2, all: map[streamKey]*tunnel{}, byID: map[uint32]*tunnel{}}
 }
 
 // Start lets peers open streams to the member. Leave must follow.
@@ -141,7 +142,7 @@ func (tb *Table) fullLocked() bool {
 }
 
 func (tb *Table) addLocked(peer lan.Peer, name wire.StreamName, id uint32, now time.Time) *tunnel {
-	t := &tunnel{peer: peer, name: name, id: id, end: stream.NewEnd(tb.hub.limits.window(), now)}
+	t := &tunnel{peer: peer, name: name, id: id, end: stream.NewEnd(tb.hub.limits.window(), &tb.spare, now)}
 	tb.all[t.key()], tb.byID[id] = t, t
 	tb.hub.count.Add(1)
 	return t
@@ -195,6 +196,7 @@ func (tb *Table) removeLocked(t *tunnel) {
 	if t.timer != nil {
 		t.timer.Stop()
 	}
+	t.end.Release()
 	delete(tb.all, t.key())
 	tb.hub.count.Add(-1)
 	tb.retireLocked()

@@ -75,8 +75,6 @@ func (b *batch) flush() {
 	for _, key := range b.order {
 		b.sorted = append(b.sorted, b.packets[uint32(key)])
 	}
-	if failed := b.sender.send(b.sorted); failed > 0 {
-		b.edge.drops.Add(drop.SendFailed, failed)
-	}
+	b.edge.drops.Add(drop.SendFailed, b.sender.send(b.sorted))
 	b.bytes, b.packets, b.sorted, b.order = b.bytes[:0], b.packets[:0], b.sorted[:0], b.order[:0]
 }

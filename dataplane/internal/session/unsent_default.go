@@ -1,7 +1,0 @@
-//go:build !linux
-
-package session
-
-import "net"
-
-func limitUnsent(*net.TCPConn) {}
