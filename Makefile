@@ -5,6 +5,7 @@ GENERATE := scripts/tool buf generate --template proto/buf.gen.yaml
 FUZZ_TIME ?= 30s
 SOAK_TIME ?= 10m
 SEED ?= 1
+BENCH ?= .
 
 CHART := charts/lanyard
 IMAGES := lanyard lanyard-control lanyard-relay
@@ -17,7 +18,7 @@ TEST_RACING := CGO_ENABLED=1 TESTBED_SERVERS=build/race go test -race -vet=off -
 # The images need this, and any build without it would compile most dependencies once more.
 export CGO_ENABLED := 0
 
-.PHONY: help run build hook images push services service-images games demo test test-outside test-winsock test-openarena test-cluster soak fuzz lint generate
+.PHONY: help run build hook images push services service-images games demo test test-outside test-winsock test-openarena test-cluster soak bench fuzz lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -94,6 +95,14 @@ soak: build services ## Mix faults for SOAK_TIME from SEED, then run the fault s
 	$(FAULTS) -run MixOfFaults -soak $(SOAK_TIME)
 	$(FAULTS) -skip 'MixOfFaults|EndlessJoins'
 	$(FAULTS) -run EndlessJoins
+
+bench: build hook services ## Measure speed beside the baselines, into build/bench/; BENCH picks by name
+	scripts/install-packages test bench
+	scripts/wine-prefix
+	scripts/turnserver --version
+	$(MAKE_HOOK) gauges
+	go test ./e2e/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m $(BENCH_FLAGS)
+	@cat build/bench/figures.md
 
 fuzz: ## Run each fuzzer, in Go and in C, for FUZZ_TIME, given in seconds
 	$(MAKE_HOOK) test FUZZ_FLAGS=-max_total_time=$(FUZZ_TIME:s=)

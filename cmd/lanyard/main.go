@@ -17,6 +17,7 @@ func main() {
 	root := &cobra.Command{Use: "lanyard", Short: "Play LAN games over the internet, and run the server for it"}
 	root.AddCommand(
 		newPlayCommand(),
+		newBenchCommand(),
 		group("ticket", "Issue and revoke the tickets that admit players", ticketIssue, ticketRevoke),
 		group("network", "List the networks that have members", networkList),
 		group("member", "List, watch and disconnect members", memberList, memberWatch, memberDisconnect),

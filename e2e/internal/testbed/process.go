@@ -35,6 +35,9 @@ func program(name string) string {
 	if name == "etcd" || name == "nats-server" {
 		return filepath.Join(Root(), "build/services", name)
 	}
+	if filepath.IsAbs(name) {
+		return name
+	}
 	if name == "lanyard" {
 		return Bin(name)
 	}
@@ -82,7 +85,7 @@ type Process struct {
 	exited chan struct{}
 }
 
-// Start starts one of Lanyard's programs, etcd or nats-server. Arguments like NAME=VALUE before the first
+// Start starts one of Lanyard's programs, etcd, nats-server, or any other by its full path. Arguments like NAME=VALUE before the first
 // flag or command are put in its environment.
 func Start(t testing.TB, name string, args ...string) *Process {
 	t.Helper()
