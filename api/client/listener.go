@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// backlog is how many streams may wait for Accept: two from each member of a full network.
-const backlog = 128
+// maxBacklog is how many streams may wait for Accept: two from each member of a full network.
+const maxBacklog = 128
 
 // Listener takes the streams that other members open to one TCP port.
 type Listener struct {
@@ -41,7 +41,7 @@ func (c *Client) Listen(port uint16) (*Listener, error) {
 
 // listenerLocked returns nil if a stream to the port is to be refused.
 func (c *Client) listenerLocked(port uint16) *Listener {
-	if l := c.tcp.bound[port]; l != nil && len(l.waiting) < backlog {
+	if l := c.tcp.bound[port]; l != nil && len(l.waiting) < maxBacklog {
 		return l
 	}
 	return nil

@@ -172,7 +172,7 @@ func TestAListenerRefusesBeyondItsBacklogAndResetsItOnClose(t *testing.T) {
 		listener, accepted := s.incoming()
 		s.equal(accepted.RemoteAddr().String()+" "+accepted.LocalAddr().String(), "10.13.37.7:5000 10.13.37.5:80")
 		open := func(n uint32) { s.send(wire.StreamOpen{StreamID: delivered + n, Peer: other, LocalPort: 80}) }
-		for n := range uint32(backlog) {
+		for n := range uint32(maxBacklog) {
 			open(1 + n)
 			s.expect(wire.StreamAccept{StreamID: delivered + 1 + n})
 		}
@@ -180,7 +180,7 @@ func TestAListenerRefusesBeyondItsBacklogAndResetsItOnClose(t *testing.T) {
 		s.expect(reset(delivered + 1000))
 
 		s.must(listener.Close())
-		for n := range uint32(backlog) {
+		for n := range uint32(maxBacklog) {
 			s.expect(reset(delivered + 1 + n))
 		}
 		open(1001)

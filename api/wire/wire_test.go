@@ -40,7 +40,7 @@ var golden = []struct {
 	{Heartbeat{}, "0001 a2", 0},
 	{Move{}, "0001 a3", 0},
 	{
-		Segment{StreamName{9, 0x0A0D2507, 80, 50000, 3}, EndOpened | EndReset, EndAccepted, StreamLimit, false, true, 4, 5, 6, 2, []byte("hi")},
+		Segment{StreamName{9, 0x0A0D2507, 80, 50000, 3}, EndOpened | EndReset, EndAccepted, StreamLimit, false, true, false, 4, 5, 6, 2, []byte("hi")},
 		"0037 a4 00000009 0a0d2507 0050 c350 00000003 09 02 03 02 0000000000000004 0000000000000005 0000000000000006 0000000000000002 6869", 2,
 	},
 	{Fragment{7, 1, 2, []byte("hi")}, "0009 b0 00000007 01 02 6869", 2},

@@ -32,7 +32,9 @@ func spreadOf(times *load.Histogram) spread {
 	return spread{milliseconds(0.5), milliseconds(0.99)}
 }
 
-func (s spread) String() string { return fmt.Sprintf("median %.2f ms, 99 %% within %.2f ms", s.Median, s.P99) }
+func (s spread) String() string {
+	return fmt.Sprintf("median %.2f ms, 99 %% within %.2f ms", s.Median, s.P99)
+}
 
 func (b *bench) report(joining, sending time.Duration) benchReport {
 	sent := b.datagrams.Sent.Load()

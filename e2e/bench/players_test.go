@@ -54,7 +54,9 @@ func (p player) findUDP(b testing.TB, to wire.Addr) *endpoint {
 	e := dialUDP(b, int(p.UDPPort))
 	var sealer *seal.Sealer
 	var opener *seal.Opener
-	hello := func() []byte { return e.ask(b, seal.AppendPacket(nil, sealer, p.ClientID, p.UDPToken, wire.UDPHello{})) }
+	hello := func() []byte {
+		return e.ask(b, seal.AppendPacket(nil, sealer, p.ClientID, p.UDPToken, wire.UDPHello{}))
+	}
 	if len(p.udpKey) > 0 {
 		sealer = seal.NewSealer(p.udpKey, seal.NewPath(), seal.ToRelay)
 		packet, _ := wire.ParsePacket(hello())

@@ -78,7 +78,9 @@ type outcome struct {
 	cpu, took time.Duration
 }
 
-func (o outcome) microsecondsEach() float64 { return float64(o.cpu.Microseconds()) / float64(o.Delays.Count()) }
+func (o outcome) microsecondsEach() float64 {
+	return float64(o.cpu.Microseconds()) / float64(o.Delays.Count())
+}
 
 // carry runs a load for two seconds. A rate of 0 is as much as can be sent.
 func (c *contender) carry(b testing.TB, rate float64, burst int) outcome {

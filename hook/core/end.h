@@ -17,7 +17,7 @@ struct span {
 
 struct end {
     uint64_t window, grown;
-    uint64_t *spare; // what the windows of the owner's streams may still grow by
+    uint64_t *spare;          // what the windows of the owner's streams may still grow by
     uint8_t state, peer_seen; // ours, and how much of it the peer has seen
     uint8_t peer;
     uint8_t reason; // ours, with END_RESET
@@ -25,7 +25,7 @@ struct end {
     struct span out;      // starts at what the peer has acknowledged
     uint64_t next, limit; // the offset to send from, and the peer's window
     struct flight flight;
-    bool is_unheard;      // bytes were written that the peer will never read
+    bool is_unheard; // bytes were written that the peer will never read
     uint64_t rewound_to, rewound_at;
 
     struct span in; // starts at what the owner has read

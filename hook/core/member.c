@@ -8,9 +8,9 @@
 #include <string.h>
 
 enum {
-    LAST_BYTES_MS = 3000, // how long an exit is held up for bytes that no peer is taking
+    LAST_BYTES_MS = 3000,   // how long an exit is held up for bytes that no peer is taking
     LAST_RESUME_MS = 10000, // the same while it is a relay that is missing, which allows for one to restart
-    SWEEP_MS = 100,       // the longest that peers' traffic still goes to the ports of a process that has ended
+    SWEEP_MS = 100,         // the longest that peers' traffic still goes to the ports of a process that has ended
 };
 
 _Static_assert(MAX_PORTALS + MAX_STREAMS <= TABLE_STAND_INS, "the table must hold every stand-in");

@@ -6,8 +6,8 @@
 #include "link.h"
 
 enum {
-    MAX_STREAMS = 256, // a relay's default limit for one client
-    TUNNEL_WINDOW = 1024 * 1024,              // which each starts with
+    MAX_STREAMS = 256,                       // a relay's default limit for one client
+    TUNNEL_WINDOW = 1024 * 1024,             // which each starts with
     TUNNELS_SPARE_WINDOW = 16 * 1024 * 1024, // by which all of them together may grow
     // Version 1 has no window, so all that slows a sender is not reading the link, which holds up every stream.
     // That begins once this much waits for the game.

@@ -21,6 +21,7 @@ const (
 // One round trip is timed after another. What was under way, divided by that time, is the rate of the way.
 type flight struct {
 	limit    uint64
+	resume   uint64        // the limit to go on with, once quickest is known
 	quickest time.Duration // zero while unknown
 	period   int64         // of the clock, in which quickest was measured
 
@@ -46,22 +47,22 @@ func (f *flight) sent(from, to uint64, now time.Time) {
 func (f *flight) lost() { f.timedAt = time.Time{} }
 
 func (f *flight) acknowledged(offset uint64, now time.Time) {
+	if periodOf(now) != f.period {
+		// The way may have changed. Only an empty queue shows how, so all streams let theirs drain at the same moment.
+		*f = flight{limit: leastFlight, resume: f.limit / 2, period: periodOf(now)}
+	}
 	if f.timedAt.IsZero() || offset < f.timedTo {
 		return
 	}
 	trip := max(now.Sub(f.timedAt), together)
-	if f.timedAt = (time.Time{}); f.quickest == 0 || trip < f.quickest {
-		f.quickest = trip
+	if f.timedAt = (time.Time{}); f.quickest == 0 {
+		f.quickest, f.limit = trip, max(f.limit, f.resume)
 	}
+	f.quickest = min(f.quickest, trip)
 	wanted := f.quickest + max(leastQueue, f.quickest/2)
-	fitting := (f.timedTo - f.timedFrom) * uint64(wanted) / uint64(trip)
-	if period := periodOf(now); period != f.period {
-		// The way may have changed. Only an empty queue shows how, so all streams let theirs drain at the same moment.
-		f.period, f.quickest, f.limit = period, 0, f.limit/2
-	} else if trip <= wanted {
-		f.limit = max(f.limit, fitting) // as the writer may have had little to send
+	if fitting := (f.timedTo - f.timedFrom) * uint64(wanted) / uint64(trip); trip <= wanted {
+		f.limit = min(max(f.limit, fitting), mostFlight) // never less, as the writer may have had little to send
 	} else {
-		f.limit = max(f.limit/2, min(f.limit, fitting))
+		f.limit = max(min(f.limit, fitting), f.limit/2, leastFlight)
 	}
-	f.limit = min(max(f.limit, leastFlight), mostFlight)
 }

@@ -92,6 +92,8 @@ func TestASealedPacketThatWasHeldBackDoesNotDrawThePathBack(t *testing.T) {
 		defer b.settle()
 		return b.fromUDP(at, Route{ClientID: uint32(p.ID), Remote: netip.MustParseAddrPort("192.0.2.1:1"), Sealer: sealer}, &wire.Datagram{Peer: p.Address})
 	}
+	b.join(2, 3)
+	b.join(3, 4)
 	old, next := new(seal.Sealer), new(seal.Sealer)
 	expect(t, []Reception{send(2, old), send(2, old), send(3, next), send(2, old)}, Welcome, Welcome, Welcome, Outdated)
 	peer.say(p.Address, "here")

@@ -7,7 +7,8 @@ char datagram[DATAGRAM_BYTES];
 struct sockaddr_in peer;
 
 void receive(void) {
-    need(recvfrom(s, datagram, sizeof datagram, 0, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) > 0, "recvfrom");
+    need(recvfrom(s, datagram, sizeof datagram, 0, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) > 0,
+         "recvfrom");
 }
 
 static void send_to_peer(void) {

@@ -31,4 +31,5 @@ static void by_epoll(void) {
     receive();
 }
 
-const struct style styles[] = {{"blocking", receive}, {"select", by_select}, {"poll", by_poll}, {"epoll", by_epoll}, {0}};
+const struct style styles[] = {
+    {"blocking", receive}, {"select", by_select}, {"poll", by_poll}, {"epoll", by_epoll}, {0}};
