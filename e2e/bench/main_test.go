@@ -12,7 +12,7 @@ import (
 	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
 )
 
-var rounds = flag.Int("rounds", 5, "times that contenders take turns; each figure is their median")
+var rounds = flag.Int("rounds", 15, "times that contenders take turns; each figure is their median")
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 

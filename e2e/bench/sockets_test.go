@@ -82,7 +82,7 @@ func (o outcome) microsecondsEach() float64 {
 	return float64(o.cpu.Microseconds()) / float64(o.Delays.Count())
 }
 
-// carry runs a load for two seconds. A rate of 0 is as much as can be sent.
+// carry runs a load for half a second. A rate of 0 is as much as can be sent.
 func (c *contender) carry(b testing.TB, rate float64, burst int) outcome {
 	b.Helper()
 	runtime.LockOSThread()
@@ -91,7 +91,7 @@ func (c *contender) carry(b testing.TB, rate float64, burst int) outcome {
 	defer func() { must(b, unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0)) }() // or the next relay would inherit it
 	s := newSockets(b, c.endpoints, &load.Datagrams{Rate: rate, Burst: burst, Size: payloadSize})
 	defer unix.Close(s.epoll)
-	ctx, cancel := context.WithTimeout(b.Context(), 2*time.Second)
+	ctx, cancel := context.WithTimeout(b.Context(), time.Second/2)
 	defer cancel()
 	before, start := cpuOf(b, c.processes), time.Now()
 	s.load.Send(ctx, s)

@@ -110,7 +110,7 @@ func (m *Member) sendLocked(d wire.Datagram, now time.Time, out Output) {
 	if d.Peer == m.Address {
 		return // a datagram to oneself is how clients choose their path, and is neither traffic nor a loss
 	}
-	m.traffic.In.add(d)
+	m.traffic.in.add(d)
 	to := d.Peer
 	d.Peer, d.PeerPort, d.LocalPort = m.Address, d.LocalPort, d.PeerPort // as its readers see it
 	switch reader := n.byAddress[to]; {
@@ -168,7 +168,7 @@ func (n *network) deliverLocked(reader *Member, d wire.Datagram, out Output) {
 		cfg.Drops.Add(drop.NoSuchMember, 1)
 	case reader.path.udpRelay == cfg.Self && reader.route.Remote.IsValid():
 		n.sw.Traffic.UDP.Out.add(d)
-		reader.traffic.Out.add(d)
+		reader.traffic.out.add(d)
 		out.Send(reader.route, d)
 	case reader.client != nil:
 		reader.deliverOverTCPLocked(d)
@@ -179,7 +179,7 @@ func (n *network) deliverLocked(reader *Member, d wire.Datagram, out Output) {
 
 func (m *Member) deliverOverTCPLocked(d wire.Datagram) {
 	m.network.sw.Traffic.TCP.Out.add(d)
-	m.traffic.Out.add(d)
+	m.traffic.out.add(d)
 	m.client.Deliver(d)
 }
 

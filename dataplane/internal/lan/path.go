@@ -56,7 +56,7 @@ func (p path) movedBy(relay mesh.RelayID, datagram bool) bool {
 func (m *Member) sawUDPLocked(datagram bool, now time.Time) {
 	sw := m.network.sw
 	if m.Home == sw.cfg.Self {
-		m.sightedLocked(m.Home, datagram, m.unwantedLocked())
+		m.sightedLocked(m.Home, datagram, m.unwantedLocked(), now)
 		return
 	}
 	m.visitedAt = now
@@ -86,11 +86,11 @@ func (m *Member) reportLocked(datagram bool, now time.Time) {
 }
 
 // sightedLocked is the home's part, when any relay has had the member's UDP.
-func (m *Member) sightedLocked(at mesh.RelayID, datagram, draining bool) {
+func (m *Member) sightedLocked(at mesh.RelayID, datagram, draining bool, now time.Time) {
 	if m.client == nil {
 		return
 	}
-	m.client.Heard()
+	m.client.Heard(now)
 	if draining && m.path.udpRelay == at {
 		m.movePathLocked(overTCP)
 	} else if !draining && m.path.movedBy(at, datagram) {

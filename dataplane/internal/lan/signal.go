@@ -1,6 +1,8 @@
 package lan
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
@@ -81,7 +83,7 @@ func (s *Switch) onSighting(from mesh.RelayID, sighting *clusterv1.Sighting) {
 	if sighting.Sequence < m.path.sequence {
 		m.announceLocked(from)
 	}
-	m.sightedLocked(from, sighting.Datagram, sighting.Draining)
+	m.sightedLocked(from, sighting.Datagram, sighting.Draining, time.Now())
 }
 
 func (s *Switch) onPath(from mesh.RelayID, p *clusterv1.Path) {

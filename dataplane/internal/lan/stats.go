@@ -15,8 +15,15 @@ func (t *Tally) add(d wire.Datagram) {
 	t.Bytes.Add(uint64(len(d.Payload)))
 }
 
-func (t *Tally) message() *clusterv1.Traffic {
-	return &clusterv1.Traffic{Datagrams: t.Datagrams.Load(), DatagramBytes: t.Bytes.Load()}
+// memberTally is a Tally that its network's lock guards.
+type memberTally struct{ datagrams, bytes uint64 }
+
+func (t *memberTally) add(d wire.Datagram) {
+	t.datagrams, t.bytes = t.datagrams+1, t.bytes+uint64(len(d.Payload))
+}
+
+func (t *memberTally) message() *clusterv1.Traffic {
+	return &clusterv1.Traffic{Datagrams: t.datagrams, DatagramBytes: t.bytes}
 }
 
 // Flow is what has come in and gone out by one way.
@@ -32,5 +39,5 @@ func (s *Switch) Stats(id uint64) *clusterv1.MemberStats {
 		return nil
 	}
 	defer m.network.mu.Unlock()
-	return &clusterv1.MemberStats{Id: m.ID, Sent: m.traffic.In.message(), Received: m.traffic.Out.message(), UdpRelay: uint64(m.path.udpRelay)}
+	return &clusterv1.MemberStats{Id: m.ID, Sent: m.traffic.in.message(), Received: m.traffic.out.message(), UdpRelay: uint64(m.path.udpRelay)}
 }

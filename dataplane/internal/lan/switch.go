@@ -52,7 +52,7 @@ type Client interface {
 	PeerMoved(Peer)
 	PeerLeft(id uint64)
 	// Heard says that the member has shown itself by UDP, at any relay.
-	Heard()
+	Heard(at time.Time)
 	// Evict says that the roster no longer has the member.
 	Evict()
 	// Moved says that the member has resumed on another connection. It is the last call.
@@ -97,6 +97,7 @@ type Config struct {
 // Switch is the networks that one relay serves.
 type Switch struct {
 	cfg      Config
+	epoch    time.Time
 	Traffic  Traffic
 	draining atomic.Bool
 
@@ -126,8 +127,8 @@ type Member struct {
 	Peer
 	entry   *clusterv1.Member // nil while the member is known only from packets
 	path    path
-	limiter *limiter
-	traffic Flow
+	limiter limiter
+	traffic struct{ in, out memberTally }
 	leftAt  time.Time // when it was found to have left, which may be long before a roster says so
 
 	confirmedAt time.Time // when the path was last shown to the member's home
@@ -151,7 +152,7 @@ type Port struct {
 
 // New returns a switch with no networks.
 func New(cfg Config) *Switch {
-	return &Switch{cfg: cfg, networks: map[NetworkID]*network{}, listed: map[uint32]*Member{}}
+	return &Switch{cfg: cfg, epoch: time.Now(), networks: map[NetworkID]*network{}, listed: map[uint32]*Member{}}
 }
 
 // lockNetwork returns a network with its lock held, adding the network if need be.

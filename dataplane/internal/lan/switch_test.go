@@ -49,7 +49,7 @@ func (p *player) PeerJoined(m wire.PeerJoined) {
 func (p *player) PeerLeft(id uint64)        { p.events = append(p.events, fmt.Sprint("-", id)) }
 func (p *player) Evict()                    { p.events = append(p.events, "evicted") }
 func (p *player) Moved()                    { p.events = append(p.events, "moved") }
-func (p *player) Heard()                    {}
+func (p *player) Heard(time.Time)           {}
 func (p *player) Present(wire.Roster)       {}
 func (p *player) PeerMoved(Peer)            {}
 func (p *player) Send(d wire.Datagram) bool { return p.port.Send(d, p.output) }

@@ -11,10 +11,10 @@ import (
 const heldUpEvery = time.Second
 
 // Heard restarts the count of the client's silence.
-func (s *Session) Heard() { s.heardAt.Store(int64(time.Since(s.epoch))) }
+func (s *Session) Heard(at time.Time) { s.heardAt.Store(int64(at.Sub(s.epoch))) }
 
 func (s *Session) heardFrame() {
-	s.Heard()
+	s.Heard(time.Now())
 	if s.nextFrame.Load() != nil {
 		close(*s.nextFrame.Swap(nil))
 	}
@@ -46,7 +46,7 @@ func (s *Session) waitForRoom() {
 	}
 	s.heldUp.Store(true)
 	defer s.heldUp.Store(false)
-	defer s.Heard()
+	defer func() { s.Heard(time.Now()) }()
 	for s.table.Overfull() {
 		// A slow reader makes many short waits, which are one hold-up.
 		now := time.Now()

@@ -21,6 +21,7 @@ type lane struct {
 	sweptAt   time.Time
 	strangers map[uint32]*stranger
 	held      int
+	block     tokenBlock
 	datagram  wire.Datagram // scratch, so that its address can be passed on without an allocation
 }
 
@@ -64,7 +65,7 @@ func (l *lane) receive(arrivals []arrival) {
 			l.drops.Add(drop.Malformed, 1)
 			continue
 		}
-		if p.Token != l.tokens.For(p.ClientID) {
+		if p.Token != l.tokens.using(&l.block, p.ClientID) {
 			l.drops.Add(drop.BadToken, 1)
 			continue
 		}

@@ -119,7 +119,7 @@ type silentClient struct{ lan.Client }
 
 func (silentClient) Present(wire.Roster)        {}
 func (silentClient) PeerJoined(wire.PeerJoined) {}
-func (silentClient) Heard()                     {}
+func (silentClient) Heard(time.Time)            {}
 
 func TestADatagramFromUDPToUDPAllocatesNothing(t *testing.T) {
 	for _, encrypted := range []bool{false, true} {

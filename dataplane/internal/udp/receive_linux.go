@@ -1,6 +1,8 @@
 package udp
 
 import (
+	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +15,8 @@ const (
 	packetsPerRead = 64
 	// stagger keeps the packets' first bytes from all wanting the same few lines of the processor's cache.
 	stagger = 256
+	// yieldEvery is under the 10 ms after which the runtime would take the reader's processor, and then poll for a while.
+	yieldEvery = 8 * time.Millisecond
 )
 
 // receive hands over whatever has arrived, without waiting for more, until the socket is closed.
@@ -34,7 +38,7 @@ func (s *socket) receive(handle func([]arrival)) {
 	}
 	defer holdProcessor()()
 	_ = s.raw.Control(func(fd uintptr) { // fails if it is closed already
-		for {
+		for yieldedAt := time.Now(); ; {
 			count, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&messages)), packetsPerRead, unix.MSG_WAITFORONE, 0, 0)
 			if s.closed.Load() {
 				return
@@ -46,7 +50,10 @@ func (s *socket) receive(handle func([]arrival)) {
 				arrivals[i] = arrival{buffers[i][:m.size], lan.Route{Remote: e.name.get(), Local: localAddress(e.controlBytes()[:m.Controllen])}}
 				prime(i)
 			}
-			handle(arrivals[:count])
+			if handle(arrivals[:count]); time.Since(yieldedAt) > yieldEvery {
+				runtime.Gosched()
+				yieldedAt = time.Now()
+			}
 		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
-	"sync"
 
 	"github.com/lanyard-relay/lanyard/internal/seal"
 )
@@ -30,13 +29,13 @@ func NewTokens(key []byte) (Tokens, error) {
 	return Tokens{key: key, cipher: block}, nil
 }
 
-// tokenBlocks are pooled because whatever is passed to a cipher.Block goes to the heap.
-var tokenBlocks = sync.Pool{New: func() any { return new([aes.BlockSize]byte) }}
-
 // For returns a client's token.
-func (t Tokens) For(clientID uint32) uint32 {
-	block := tokenBlocks.Get().(*[aes.BlockSize]byte)
-	defer tokenBlocks.Put(block)
+func (t Tokens) For(clientID uint32) uint32 { return t.using(new(tokenBlock), clientID) }
+
+// tokenBlock is kept by whoever makes many tokens, because whatever is passed to a cipher.Block goes to the heap.
+type tokenBlock [aes.BlockSize]byte
+
+func (t Tokens) using(block *tokenBlock, clientID uint32) uint32 {
 	clear(block[:])
 	binary.BigEndian.PutUint32(block[:], clientID)
 	t.cipher.Encrypt(block[:], block[:])
