@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -21,41 +23,60 @@ func allProcesses(c *testbed.Cluster) []*testbed.Process {
 	return all
 }
 
-// Nothing is pinned: etcd, the control plane, the relay and the players share the machine.
-func BenchmarkCrowd(b *testing.B) {
-	for _, encrypts := range []bool{false, true} {
-		how := map[bool]string{false: "clear", true: "encrypted"}[encrypts]
-		b.Run(how, func(b *testing.B) {
-			cluster := testbed.StartCluster(b, testbed.Layout{Relays: 1, EtcdFlags: usualEtcd, RelayFlags: []string{"--client-timeout", "1h"}})
-			relay, tickets, players := cluster.Relays[0], make([]string, crowd), make([]player, crowd)
-			for n := range tickets {
-				tickets[n] = cluster.Ticket(b, fmt.Sprint("network", n%(crowd/8)), fmt.Sprint("player", n))
-			}
-			var times load.Histogram
-			parts := []*testbed.Process{cluster.Etcd.Process, cluster.Controls[0].Process, relay.Process}
-			empty, before, start := relay.Memory(b), make([]time.Duration, len(parts)), time.Now()
-			for i, p := range parts {
-				before[i] = p.CPU(b)
-			}
-			must(b, load.Joins(b.Context(), crowd, 1000, &times, func(_ context.Context, n int) (err error) {
-				players[n], err = join(b, relay, wire.Hello{Ticket: tickets[n]}, encrypts)
-				return err
-			}))
-			each := func(i int) int64 { return (parts[i].CPU(b) - before[i]).Microseconds() / crowd }
-			joinGoal := map[bool]goal{false: {atMost: 250}}[encrypts]
-			report(b, "99th percentile of 1,000 joins a second, "+how, times.Quantile(0.99).Seconds()*1000, "ms", joinGoal,
-				"median %d ms, 10,000 in %.1f s; CPU for each: etcd %d µs, control plane %d, relay %d",
-				times.Quantile(0.5).Milliseconds(), time.Since(start).Seconds(), each(0), each(1), each(2))
+// fill has a crowd join with tickets, in networks of eight. Nothing is pinned: servers and players share the machine.
+func fill(b *testing.B, cluster *testbed.Cluster, perSecond float64, encrypts bool, what string, g goal) []player {
+	tickets, players := make([]string, crowd), make([]player, crowd)
+	for n := range tickets {
+		tickets[n] = cluster.Ticket(b, fmt.Sprint("network", n%(crowd/8)), fmt.Sprint("player", n))
+	}
+	parts := map[string]*testbed.Process{"the server": cluster.Relays[0].Process}
+	if cluster.Etcd != nil {
+		parts = map[string]*testbed.Process{"etcd": cluster.Etcd.Process, "the replica": cluster.Controls[0].Process, "the relay": cluster.Relays[0].Process}
+	}
+	var times load.Histogram
+	before, start := map[string]time.Duration{}, time.Now()
+	for name, p := range parts {
+		before[name] = p.CPU(b)
+	}
+	must(b, load.Joins(b.Context(), crowd, perSecond, &times, func(_ context.Context, n int) (err error) {
+		players[n], err = join(b, cluster.Relays[0], wire.Hello{Ticket: tickets[n]}, encrypts)
+		return err
+	}))
+	from := fmt.Sprintf("%.0f a second reached, median %d ms; CPU µs each", crowd/time.Since(start).Seconds(), times.Quantile(0.5).Milliseconds())
+	for _, name := range slices.Sorted(maps.Keys(parts)) {
+		from += fmt.Sprintf(", %s %d", name, (parts[name].CPU(b)-before[name]).Microseconds()/crowd)
+	}
+	report(b, fmt.Sprintf("99th percentile of %.0f joins a second, %s", perSecond, what), times.Quantile(0.99).Seconds()*1000, "ms", g, "%s", from)
+	return players
+}
 
-			for _, p := range players {
+func startSeparately(b *testing.B) *testbed.Cluster {
+	return testbed.StartCluster(b, testbed.Layout{Relays: 1, EtcdFlags: usualEtcd, RelayFlags: []string{"--client-timeout", "1h"}})
+}
+
+func BenchmarkJoins(b *testing.B) {
+	b.Run("together", func(b *testing.B) { fill(b, testbed.StartServer(b), 1000, false, "`lanyard-server`", goal{atMost: 250}) })
+	b.Run("separately", func(b *testing.B) { fill(b, startSeparately(b), 1000, false, "separate processes", goal{atMost: 250}) })
+}
+
+func BenchmarkMemory(b *testing.B) {
+	for _, c := range []struct {
+		how       string
+		perSecond float64
+	}{{"clear", 400}, {"encrypted", 200}} {
+		b.Run(c.how, func(b *testing.B) {
+			const idle = 5 * time.Second
+			cluster := startSeparately(b)
+			relay := cluster.Relays[0]
+			empty := relay.Memory(b)
+			for _, p := range fill(b, cluster, c.perSecond, c.how == "encrypted", "separate processes, "+c.how, noGoal) {
 				p.findUDP(b, p.Address).close()
 			}
-			const idle = 5 * time.Second
 			used := relay.CPU(b)
 			time.Sleep(idle)
-			report(b, "A relay's memory for each of 10,000 players, "+how, float64(relay.Memory(b)-empty)/crowd/1000, "KB", goal{atMost: 30},
-				"resident; idle, they take %.0f %% of a core. The replica has %d MB, etcd %d",
-				100*(relay.CPU(b)-used).Seconds()/idle.Seconds(), parts[1].Memory(b)/1e6, parts[0].Memory(b)/1e6)
+			report(b, "A relay's memory for each of 10,000 players, "+c.how, float64(relay.Memory(b)-empty)/crowd/1000, "KB", goal{atMost: 30},
+				"resident. Idle, they take %.0f %% of a core; the replica has %d MB, and etcd %d",
+				100*(relay.CPU(b)-used).Seconds()/idle.Seconds(), cluster.Controls[0].Memory(b)/1e6, cluster.Etcd.Memory(b)/1e6)
 		})
 	}
 }

@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-// Enough to keep the link busy from one turn to the next.
-enum { UNSENT_BYTES = 64 * 1024 };
-
 static bool is_peers(uint32_t id) {
     return id >= WIRE_FIRST_DELIVERED_STREAM;
 }
@@ -124,7 +121,7 @@ void tunnel_release(struct tunnel *tunnel) {
 }
 
 bool tunnel_has_room(const struct tunnel *tunnel) {
-    return end_unsent(&tunnel->end) < UNSENT_BYTES;
+    return !end_unsent(&tunnel->end);
 }
 
 static bool may_speak(const struct tunnels *tunnels, const struct tunnel *tunnel) {

@@ -20,9 +20,8 @@ enum { UDP_BUFFER_BYTES = 1024 * 1024 };
 // Keeps a backlog in the hook, where datagrams can overtake stream data and stale ones can be dropped.
 enum { TCP_UNSENT_BYTES = 32 * 1024 };
 
-// The kernel sizes a game's send buffer by its connection's segments. With loopback's own, of 64 KiB, that is
-// megabytes, and a message would wait there for a second behind a download.
-enum { STAND_IN_SEGMENT_BYTES = 1460, STAND_IN_BUFFER_BYTES = 32 * 1024 };
+// What a stand-in holds is ahead of the game's next message. Loopback's own segments, of 64 KiB, would not fit.
+enum { STAND_IN_SEGMENT_BYTES = 1460, STAND_IN_BUFFER_BYTES = 16 * 1024 };
 
 static struct endpoint waker_endpoint;
 

@@ -39,10 +39,21 @@ INTERPOSED int bind(int descriptor, __CONST_SOCKADDR_ARG local, socklen_t size) 
     return result;
 }
 
+// On loopback the kernel lets a send buffer grow to megabytes, where a message would wait a second behind a download.
+// This is about what one starts with on a real LAN. A size that the game chooses, before or after, stands.
+static void shorten_send_buffer(int descriptor) {
+    enum { BYTES = 32 * 1024, GAME_HAS_CHOSEN = 1 }; // the kernel doubles the first
+    if (socket_option(descriptor, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+        !(socket_option(descriptor, SOL_SOCKET, SO_BUF_LOCK) & GAME_HAS_CHOSEN))
+        setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &(int){BYTES}, sizeof(int));
+}
+
 INTERPOSED int connect(int descriptor, __CONST_SOCKADDR_ARG to, socklen_t size) {
     struct target target;
     if (!aim(&target, is_ping_socket(descriptor) ? connect_ping : calls_connect, descriptor, to.__sockaddr__, size))
         return -1;
+    if (target.route == ROUTE_STAND_IN)
+        HOOKED(shorten_send_buffer(descriptor));
     int result = REAL(connect)(descriptor, target.address, target.size);
     if (result == 0)
         HOOKED_IF_STARTED(calls_connected(&member, (uintptr_t)descriptor, target.route));
@@ -68,13 +79,16 @@ struct name {
 
 typedef struct endpoint namer(struct member *member, uintptr_t handle, struct endpoint real);
 
-static void show(namer *translate, int descriptor, struct name *name, struct sockaddr *to, socklen_t *room) {
+// Returns whether the game is shown another address than the real one.
+static bool show(namer *translate, int descriptor, struct name *name, struct sockaddr *to, socklen_t *room) {
     struct endpoint real, shown;
-    if (address_read(&name->ip.any, name->size, &real) &&
-        HOOKED(shown = translate(&member, (uintptr_t)descriptor, real)) && !endpoint_equal(shown, real))
+    bool differs = address_read(&name->ip.any, name->size, &real) &&
+                   HOOKED(shown = translate(&member, (uintptr_t)descriptor, real)) && !endpoint_equal(shown, real);
+    if (differs)
         address_replace(&name->ip.any, shown);
     if (to && room)
         give_address(name, name->size, to, room);
+    return differs;
 }
 
 static int ask_name(__typeof__(getsockname) *ask, namer *translate, int descriptor, struct sockaddr *to,
@@ -99,8 +113,8 @@ INTERPOSED int getpeername(int descriptor, __SOCKADDR_ARG peer, socklen_t *room)
 INTERPOSED int accept4(int listener, __SOCKADDR_ARG from, socklen_t *room, int flags) {
     struct name name = {.size = sizeof name.any};
     int descriptor = REAL(accept4)(listener, &name.ip.any, &name.size, flags);
-    if (descriptor >= 0)
-        show(calls_accepted, descriptor, &name, from.__sockaddr__, room);
+    if (descriptor >= 0 && show(calls_accepted, descriptor, &name, from.__sockaddr__, room))
+        HOOKED(shorten_send_buffer(descriptor));
     return descriptor;
 }
 

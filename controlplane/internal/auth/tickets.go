@@ -83,10 +83,10 @@ func ExpiryOf(id string) time.Time {
 
 // Authenticate implements Authenticator.
 func (t Tickets) Authenticate(ctx context.Context, hello wire.Hello) (Grant, error) {
-	var unverified, c claims
+	var c claims
 	token, err := jwt.ParseSigned(hello.Ticket, []jose.SignatureAlgorithm{jose.EdDSA})
 	switch {
-	case err == nil && token.UnsafeClaimsWithoutVerification(&unverified) == nil && unverified.Issuer == issuer:
+	case err == nil && token.UnsafeClaimsWithoutVerification(&c) == nil && c.Issuer == issuer:
 	case t.Otherwise != nil:
 		return t.Otherwise.Authenticate(ctx, hello)
 	case hello.Ticket == "":
@@ -98,7 +98,7 @@ func (t Tickets) Authenticate(ctx context.Context, hello wire.Hello) (Grant, err
 	if err != nil {
 		return Grant{}, err
 	}
-	if key == nil || token.Claims(key, &c) != nil {
+	if key == nil || token.Claims(key) != nil { // which checks the signature of what was read
 		return Grant{}, unauthorized("the ticket was altered, or was not signed by this server")
 	}
 	address, _ := fixedAddress(c.Address) // Issue wrote it
