@@ -40,7 +40,12 @@ func (r *relay) servePlayers(ctx context.Context) {
 		files := fileLimit()
 		room := min(r.cfg.maxHandshakes, files-spareFiles-r.connections.admitted())
 		if h := r.handshakes.begin(conn, room); h != nil {
-			tasks.Go(func() { r.serve(ctx, h) })
+			tasks.Go(func() {
+				// A session has a goroutine of its own, or it would keep the stack that TLS and gRPC have grown.
+				if session := r.admit(ctx, h); session != nil {
+					tasks.Go(session)
+				}
+			})
 			continue
 		}
 		if room < r.cfg.maxHandshakes {

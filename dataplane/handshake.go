@@ -25,9 +25,8 @@ const extensionsRoom = 9 + 255
 
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
-// serve takes a connection from its Hello to its end.
-func (r *relay) serve(ctx context.Context, h *handshake) {
-	defer h.conn.Close()
+// admit takes a connection through its Hello. It returns the member's session, or closes the connection and returns nil.
+func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 	defer r.handshakes.end(h)
 	defer context.AfterFunc(ctx, func() { h.conn.Close() })()
 	from := h.conn.RemoteAddr()
@@ -36,8 +35,11 @@ func (r *relay) serve(ctx context.Context, h *handshake) {
 	greeted := err == nil
 	if greeted {
 		r.handshakes.greeted(h)
-		err = r.serveMember(ctx, h, conn, hello)
+		if run, err = r.admitMember(ctx, conn, hello); err == nil {
+			return run
+		}
 	}
+	defer h.conn.Close()
 	switch reject, final := errors.AsType[wire.Reject](err); {
 	case final:
 		r.joins[joinResult(err)].Add(1)
@@ -48,10 +50,11 @@ func (r *relay) serve(ctx context.Context, h *handshake) {
 		}
 	case !greeted:
 		r.log.Debug("connection closed before its Hello", "from", from, "error", err)
-	case err != nil && ctx.Err() == nil:
+	case ctx.Err() == nil:
 		r.joins[joinResult(err)].Add(1)
 		r.log.Warn("join failed; the client will try again", "from", from, "error", err)
 	}
+	return nil
 }
 
 // greet returns a wire.Reject for a Hello that is wrong, and another error for what is no Hello at all.
@@ -98,20 +101,18 @@ func (r *relay) helloTooLarge() error {
 	return wire.Reject{Code: wire.RejectBadRequest, Message: fmt.Sprintf("the Hello is too large; the limit is %d bytes", r.cfg.maxHello)}
 }
 
-// serveMember joins the client and runs its session. It returns an error only if the client was not welcomed.
-func (r *relay) serveMember(ctx context.Context, h *handshake, conn session.Conn, hello wire.Hello) error {
+func (r *relay) admitMember(ctx context.Context, conn session.Conn, hello wire.Hello) (run func(), _ error) {
 	c := r.connections.add()
 	if c == nil {
-		return errRelayFull
+		return nil, errRelayFull
 	}
 	admission, err := r.join(ctx, r.joinRequest(c, conn, hello))
 	if err != nil {
 		r.connections.remove(c, err)
-		return err
+		return nil, err
 	}
 	s := session.New(ctx, &r.sessions, conn, admission, r.greeting(admission)...)
 	r.connections.admit(c, admission, s)
-	r.handshakes.end(h)
 
 	member, event, result := admission.Member, "member joined", joinResult(nil)
 	if member.Tenure > 1 {
@@ -119,15 +120,16 @@ func (r *relay) serveMember(ctx context.Context, h *handshake, conn session.Conn
 	}
 	r.joins[result].Add(1)
 	log := r.log.With("member", uint32(member.Id), "address", wire.Addr(member.Address), "player", member.Name)
-	log.Info(event, "network", admission.Network, "from", h.conn.RemoteAddr(), "encrypted", conn.Encrypted)
+	log.Info(event, "network", admission.Network, "from", conn.TCP.RemoteAddr(), "encrypted", conn.Encrypted)
 
-	reason := s.Run()
-	r.connections.remove(c, reason)
-	if event = "member left"; member.Tenure > 0 && !session.Final(reason) {
-		event = "member's connection ended"
-	}
-	log.Info(event, "reason", reason)
-	return nil
+	return func() {
+		defer context.AfterFunc(ctx, func() { conn.TCP.Close() })()
+		reason, event := s.Run(), "member left"
+		if r.connections.remove(c, reason); member.Tenure > 0 && !session.Final(reason) {
+			event = "member's connection ended"
+		}
+		log.Info(event, "reason", reason)
+	}, nil
 }
 
 func (r *relay) joinRequest(c *connection, conn session.Conn, hello wire.Hello) *clusterv1.JoinRequest {

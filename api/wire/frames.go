@@ -15,9 +15,9 @@ var (
 	ErrFrameTooLarge = errors.New("frame too large")
 )
 
-// smallFrames is a FrameReader's own buffer. It holds a Hello or a few ordinary datagrams, and is small
+// smallFrames is a FrameReader's own buffer. It holds a Hello or any ordinary datagram, and is small
 // because a relay has one for every idle player.
-const smallFrames = 4096
+const smallFrames = 2048
 
 var largeFrames = sync.Pool{New: func() any { return new([MaxFrame]byte) }}
 

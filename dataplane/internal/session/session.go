@@ -1,7 +1,7 @@
 // Package session is a member's TCP connection, from its Welcome on.
 //
 // One goroutine reads frames, and hands datagrams to the switch and the rest to the client's streams.
-// Another writes control frames first, then datagrams, then stream data. Nothing else touches the socket,
+// Another (write.go) writes control frames first, then datagrams, then stream data. Nothing else touches the socket,
 // so a client that does not read holds up nobody but itself.
 package session
 
@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/tunnel"
 	"github.com/lanyard-relay/lanyard/internal/backlog"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
-	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
 // The reasons for which a session ends, besides the connection's own errors.
@@ -37,11 +35,6 @@ var (
 	errMoved    = errors.New("the client has resumed on another connection")
 	errEvicted  = errors.New("the control plane has ended the membership")
 )
-
-// writeSize is about how much goes into one write. What is written can no longer be overtaken.
-const writeSize = 16 << 10
-
-var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Env is what a relay's sessions share.
 type Env struct {
@@ -93,8 +86,9 @@ type Session struct {
 	table     *tunnel.Table // the same, or nil if the client has the extensions
 	out       outbox
 	epoch     time.Time
-	wake      wake.Signal
-	// unwritable is closed when the writer has stopped.
+	wakes     atomic.Int64 // since the writer last looked; it runs while there are any
+	quiet     *time.Timer  // until the next heartbeat
+	// unwritable is closed when the writer has stopped for good.
 	unwritable chan struct{}
 
 	ctx context.Context
@@ -114,8 +108,9 @@ type Session struct {
 func New(ctx context.Context, env *Env, conn Conn, admission *clusterv1.Admission, greeting ...wire.Message) *Session {
 	s := &Session{
 		env: env, conn: conn, admission: admission, out: outbox{env: env}, epoch: time.Now(),
-		wake: wake.New(), unwritable: make(chan struct{}),
+		unwritable: make(chan struct{}),
 	}
+	s.wakes.Store(1) // so that Run starts the first writer
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	if lan.PeerOf(admission.Member).Extended() {
 		s.streams = env.Streams.NewPassage(s)
@@ -145,10 +140,13 @@ func (s *Session) Run() error {
 	s.streams.Start(lan.PeerOf(s.admission.Member), port)
 	s.admission = nil // whose roster is large
 	defer s.watchSilence()()
+	s.quiet = time.AfterFunc(heartbeatEvery, s.beat)
+	defer s.quiet.Stop()
 	go s.write()
 
 	s.end(s.read(port))
 	port.Detach(errors.Is(context.Cause(s.ctx), errLeft))
+	s.Wake()
 	<-s.unwritable
 	s.streams.Leave()
 	if s.dismissed() {
@@ -231,43 +229,6 @@ func (s *Session) handle(kind wire.Type, body []byte) error {
 	return nil
 }
 
-// write leaves the session to the reader when the connection fails: the client's last frames may be unread.
-func (s *Session) write() {
-	defer close(s.unwritable)
-	quiet := time.NewTimer(heartbeatEvery)
-	defer quiet.Stop()
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-s.wake:
-		case <-quiet.C:
-			s.beat()
-		}
-		if s.flush() != nil {
-			return
-		}
-		if s.extended() {
-			quiet.Reset(heartbeatEvery)
-		}
-	}
-}
-
-func (s *Session) flush() error {
-	buffer := writeBuffers.Get().(*[]byte)
-	defer writeBuffers.Put(buffer)
-	for {
-		*buffer = s.out.appendFrames((*buffer)[:0], writeSize, time.Now())
-		*buffer = s.streams.AppendFrames(*buffer, writeSize)
-		if len(*buffer) == 0 {
-			return nil
-		}
-		if _, err := s.conn.Writer.Write(*buffer); err != nil {
-			return err
-		}
-	}
-}
-
 // Send queues a control frame.
 func (s *Session) Send(m wire.Message) {
 	if !s.out.addControl(m) {
@@ -283,11 +244,6 @@ func (s *Session) AppendSent(b []byte) []byte { return s.out.appendFrames(b, 0, 
 func (s *Session) Deliver(d wire.Datagram) {
 	s.out.addDatagram(d, time.Now())
 	s.Wake()
-}
-
-// Wake tells the writer that there is something to write.
-func (s *Session) Wake() {
-	s.wake.Send()
 }
 
 // Present passes the list on to a client that may have known others.
