@@ -3,6 +3,7 @@ package tunnel
 import (
 	"bytes"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
@@ -33,6 +34,7 @@ func recordTo(to lan.Peer, s wire.Segment) []byte {
 
 func record(s wire.Segment) []byte { return recordTo(bob, s) }
 
+// newHub is for a synctest bubble, where no stream's timer fires behind the test's back.
 func newHub(answers *[]wire.Segment) *Hub {
 	return NewHub(Limits{Streams: 1, Buffer: 1 << 20, Stall: time.Minute}, new(drop.Counters),
 		func(_ mesh.RelayID, _ mesh.Kind, head, _ []byte) {
@@ -42,32 +44,36 @@ func newHub(answers *[]wire.Segment) *Hub {
 }
 
 func TestAnOpeningThatOutrunsAJoinSucceedsWhenRepeated(t *testing.T) {
-	var answers []wire.Segment
-	hub, client := newHub(&answers), new(lonelyClient)
-	defer hub.Close()
-	if hub.FromMesh(record(opening)); len(answers) != 0 {
-		t.Fatalf("answered %+v", answers)
-	}
-	table := hub.NewTable(client)
-	table.Start(bob, client)
-	defer table.Leave()
-	hub.FromMesh(record(opening))
-	hub.FromMesh(record(opening))
-	want := wire.StreamOpen{StreamID: wire.FirstDeliveredStream, Peer: alice.Address, PeerPort: 50000, LocalPort: 80}
-	if len(client.sent) != 1 || client.sent[0] != want {
-		t.Fatalf("the client got %+v", client.sent)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var answers []wire.Segment
+		hub, client := newHub(&answers), new(lonelyClient)
+		defer hub.Close()
+		if hub.FromMesh(record(opening)); len(answers) != 0 {
+			t.Fatalf("answered %+v", answers)
+		}
+		table := hub.NewTable(client)
+		table.Start(bob, client)
+		defer table.Leave()
+		hub.FromMesh(record(opening))
+		hub.FromMesh(record(opening))
+		want := wire.StreamOpen{StreamID: wire.FirstDeliveredStream, Peer: alice.Address, PeerPort: 50000, LocalPort: 80}
+		if len(client.sent) != 1 || client.sent[0] != want {
+			t.Fatalf("the client got %+v", client.sent)
+		}
+	})
 }
 
 func TestAForgottenStreamIsSaidToBeGoneUnlessItsMemberMayResume(t *testing.T) {
-	var answers []wire.Segment
-	hub := newHub(&answers)
-	hub.FromMesh(recordTo(lan.Peer{ID: 9, Tenure: 1}, wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
-	hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened}))
-	hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
-	if len(answers) != 1 || answers[0].State != wire.EndGone {
-		t.Fatalf("answered %+v", answers)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var answers []wire.Segment
+		hub := newHub(&answers)
+		hub.FromMesh(recordTo(lan.Peer{ID: 9, Tenure: 1}, wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
+		hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened}))
+		hub.FromMesh(record(wire.Segment{State: wire.EndOpened, Seen: wire.EndOpened, Ask: true}))
+		if len(answers) != 1 || answers[0].State != wire.EndGone {
+			t.Fatalf("answered %+v", answers)
+		}
+	})
 }
 
 func FuzzFromMesh(f *testing.F) {
@@ -88,34 +94,40 @@ func FuzzFromMesh(f *testing.F) {
 }
 
 func TestACloseDoesNotHideTheResetBehindIt(t *testing.T) {
-	hub, client := newHub(new([]wire.Segment)), new(lonelyClient)
-	table := hub.NewTable(client)
-	table.Start(bob, client)
-	hub.FromMesh(record(opening))
-	table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: []byte("unread")})
-	table.Handle(wire.StreamClose{StreamID: wire.FirstDeliveredStream})
-	hub.FromMesh(record(wire.Segment{State: wire.EndOpened | wire.EndClosed | wire.EndReset, Seen: wire.EndOpened, Reason: 2}))
-	want := wire.AppendFrame(nil, wire.StreamReject{StreamID: wire.FirstDeliveredStream, Reason: 2})
-	if got := table.AppendFrames(nil, 100); !bytes.Equal(got, want) {
-		t.Fatalf("the client got %x", got)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		hub, client := newHub(new([]wire.Segment)), new(lonelyClient)
+		defer hub.Close()
+		table := hub.NewTable(client)
+		table.Start(bob, client)
+		defer table.Leave()
+		hub.FromMesh(record(opening))
+		table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: []byte("unread")})
+		table.Handle(wire.StreamClose{StreamID: wire.FirstDeliveredStream})
+		hub.FromMesh(record(wire.Segment{State: wire.EndOpened | wire.EndClosed | wire.EndReset, Seen: wire.EndOpened, Reason: 2}))
+		want := wire.AppendFrame(nil, wire.StreamReject{StreamID: wire.FirstDeliveredStream, Reason: 2})
+		if got := table.AppendFrames(nil, 100); !bytes.Equal(got, want) {
+			t.Fatalf("the client got %x", got)
+		}
+	})
 }
 
 func TestDepartedClientsShareOneBound(t *testing.T) {
-	hub := newHub(new([]wire.Segment))
-	hub.limits = Limits{Streams: 256, Buffer: 1 << 20, Stall: time.Minute}
-	to := bob
-	for range 3 * bequests {
-		client := new(lonelyClient)
-		table := hub.NewTable(client)
-		to.ID++
-		table.Start(to, client)
-		hub.FromMesh(recordTo(to, opening))
-		table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: make([]byte, 1<<20)})
-		table.Leave()
-	}
-	held := hub.bequeathed.Load()
-	if hub.Close(); held != bequests<<20 || hub.bequeathed.Load() != 0 {
-		t.Fatalf("held %d bytes, and %d at the end", held, hub.bequeathed.Load())
-	}
+	synctest.Test(t, func(t *testing.T) {
+		hub := newHub(new([]wire.Segment))
+		hub.limits = Limits{Streams: 256, Buffer: 1 << 20, Stall: time.Minute}
+		to := bob
+		for range 3 * bequests {
+			client := new(lonelyClient)
+			table := hub.NewTable(client)
+			to.ID++
+			table.Start(to, client)
+			hub.FromMesh(recordTo(to, opening))
+			table.Handle(wire.StreamData{StreamID: wire.FirstDeliveredStream, Data: make([]byte, 1<<20)})
+			table.Leave()
+		}
+		held := hub.bequeathed.Load()
+		if hub.Close(); held != bequests<<20 || hub.bequeathed.Load() != 0 {
+			t.Fatalf("held %d bytes, and %d at the end", held, hub.bequeathed.Load())
+		}
+	})
 }
