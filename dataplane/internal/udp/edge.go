@@ -34,6 +34,7 @@ type Edge struct {
 	lan    Switch
 	lanes  []*lane // one for each socket
 
+	held       atomic.Int64 // bytes that wait for strangers to be located
 	batches    sync.Pool
 	batchCount atomic.Uint32
 	splitCount atomic.Uint32 // of the datagrams that were sent in fragments

@@ -66,8 +66,8 @@ func TestPacketsWaitInOrderWhileTheirClientIsLocated(t *testing.T) {
 		sw.knows = true
 		e.arrive(e.tokens.For(7), "c")
 		e.Located(7)
-		if !slices.Equal(sw.got, []string{"a", "b", "c"}) || sw.asked != 1 || e.held != 0 {
-			t.Fatalf("%+v, holding %d bytes", sw, e.held)
+		if !slices.Equal(sw.got, []string{"a", "b", "c"}) || sw.asked != 1 || e.held.Load() != 0 {
+			t.Fatalf("%+v, holding %d bytes", sw, e.held.Load())
 		}
 	})
 }

@@ -26,8 +26,8 @@ func FuzzPackets(f *testing.F) {
 		for _, count := range e.drops.All() {
 			dropped += int(count)
 		}
-		if !genuine && sw.lookups+sw.asked > 0 || dropped+min(e.held, 1) != 1 {
-			t.Fatalf("%+v, with %d dropped and %d bytes held", sw, dropped, e.held)
+		if !genuine && sw.lookups+sw.asked > 0 || dropped+min(int(e.held.Load()), 1) != 1 {
+			t.Fatalf("%+v, with %d dropped and %d bytes held", sw, dropped, e.held.Load())
 		}
 	})
 }

@@ -20,7 +20,6 @@ type lane struct {
 	clients   map[uint32]*client
 	sweptAt   time.Time
 	strangers map[uint32]*stranger
-	held      int
 	block     tokenBlock
 	datagram  wire.Datagram // scratch, so that its address can be passed on without an allocation
 }

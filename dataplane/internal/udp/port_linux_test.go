@@ -61,6 +61,7 @@ func (*mirror) Expects(uint32) (known, sealed bool) { return true, false }
 
 func TestAClientKeepsItsLaneFromAnyAddressAndIsAnsweredFromWhereItSent(t *testing.T) {
 	e := openEdge(t, "0.0.0.0:0", new(mirror))
+	e.port.sockets[0].readsSingly = true // as where recvmmsg is refused
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(t.Context())

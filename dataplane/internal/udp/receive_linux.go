@@ -22,15 +22,17 @@ const (
 // receive hands over whatever has arrived, without waiting for more, until the socket is closed.
 // The packets are valid until handle returns.
 func (s *socket) receive(handle func([]arrival)) {
+	const stride = largestPacket + stagger
+	buffers, free := sparseMemory(packetsPerRead * stride)
+	defer free()
 	var (
-		buffers   = new([packetsPerRead][largestPacket + stagger]byte) // which take memory only as far as packets fill them
 		messages  [packetsPerRead]message
 		envelopes [packetsPerRead]envelope
 		vectors   [packetsPerRead]unix.Iovec
 		arrivals  [packetsPerRead]arrival
 	)
 	prime := func(i int) {
-		vectors[i] = vectorOf(buffers[i][:])
+		vectors[i] = vectorOf(buffers[i*stride:][:stride])
 		messages[i] = envelopes[i].header(vectors[i:i+1], len(envelopes[i].controlBytes()))
 	}
 	for i := range messages {
@@ -39,15 +41,15 @@ func (s *socket) receive(handle func([]arrival)) {
 	defer holdProcessor()()
 	_ = s.raw.Control(func(fd uintptr) { // fails if it is closed already
 		for yieldedAt := time.Now(); ; {
-			count, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&messages)), packetsPerRead, unix.MSG_WAITFORONE, 0, 0)
+			count, errno := s.read(fd, messages[:])
 			if s.closed.Load() {
 				return
 			} else if errno != 0 { // a signal, or something about one packet
 				continue
 			}
-			for i := range int(count) {
+			for i := range count {
 				m, e := &messages[i], &envelopes[i]
-				arrivals[i] = arrival{buffers[i][:m.size], lan.Route{Remote: e.name.get(), Local: localAddress(e.controlBytes()[:m.Controllen])}}
+				arrivals[i] = arrival{buffers[i*stride:][:m.size], lan.Route{Remote: e.name.get(), Local: localAddress(e.controlBytes()[:m.Controllen])}}
 				prime(i)
 			}
 			if handle(arrivals[:count]); time.Since(yieldedAt) > yieldEvery {
@@ -56,4 +58,25 @@ func (s *socket) receive(handle func([]arrival)) {
 			}
 		}
 	})
+}
+
+// read waits for at least one packet. Some sandboxes refuse the call that takes many.
+func (s *socket) read(fd uintptr, messages []message) (count int, _ unix.Errno) {
+	if s.readsSingly {
+		size, _, errno := unix.Syscall(unix.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&messages[0])), 0)
+		messages[0].size = uint32(size)
+		return 1, errno
+	}
+	n, _, errno := unix.Syscall6(unix.SYS_RECVMMSG, fd, uintptr(unsafe.Pointer(&messages[0])), uintptr(len(messages)), unix.MSG_WAITFORONE, 0, 0)
+	s.readsSingly = errno == unix.EINVAL || errno == unix.ENOSYS || errno == unix.EPERM
+	return int(n), errno
+}
+
+// sparseMemory is kept from the collector, which would count all of it and not only the pages that packets have filled.
+func sparseMemory(size int) (_ []byte, free func()) {
+	memory, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return make([]byte, size), func() {}
+	}
+	return memory, func() { _ = unix.Munmap(memory) } // which fails only for memory that is not mapped
 }

@@ -20,6 +20,8 @@ type socket struct {
 	// segments says that the kernel cuts a run of packets up by itself (UDP_SEGMENT).
 	segments atomic.Bool
 	overruns uint32 // as last reported
+
+	readsSingly bool // the reader's own
 }
 
 func (p *Port) open(address netip.AddrPort, count int) error {

@@ -14,7 +14,7 @@ const (
 	refusalMemory = 5 * time.Second
 	// mostStrangers allows for all of a failed relay's flows arriving here at once.
 	mostStrangers = 32 << 10
-	// heldBytes bounds a lane's waiting packets, and heldBytesEach is a burst of them from one client.
+	// heldBytes bounds the waiting packets, and heldBytesEach is a burst of them from one client.
 	heldBytes     = 32 << 20
 	heldBytesEach = 2 << 20
 	// heldOverhead is charged for each packet beyond its body.
@@ -25,24 +25,25 @@ const (
 type stranger struct {
 	askedAt time.Time
 	packets []packet
-	held    int
+	held    int64
 }
 
 func (l *lane) holdLocked(p packet) {
 	s, now := l.strangers[p.route.ClientID], l.now
-	if s == nil && len(l.strangers) < mostStrangers {
+	if s == nil && len(l.strangers) < mostStrangers/len(l.lanes) {
 		s = &stranger{askedAt: now}
 		l.strangers[p.route.ClientID] = s
 		l.lan.Locate(p.route.ClientID)
 	}
-	size := len(p.body) + heldOverhead
-	if s == nil || now.Sub(s.askedAt) > locateWait || s.held+size > heldBytesEach || l.held+size > heldBytes {
+	size := int64(len(p.body) + heldOverhead)
+	if s == nil || now.Sub(s.askedAt) > locateWait || s.held+size > heldBytesEach || l.held.Load()+size > heldBytes {
 		l.drops.Add(drop.UnknownClient, 1)
 		return
 	}
 	p.whole = bytes.Clone(p.whole)
 	p.body = p.whole[len(p.whole)-len(p.body):]
-	s.packets, s.held, l.held = append(s.packets, p), s.held+size, l.held+size
+	s.packets, s.held = append(s.packets, p), s.held+size
+	l.held.Add(size)
 }
 
 func (l *lane) located(clientID uint32) {
@@ -62,8 +63,15 @@ func (l *lane) releaseLocked(clientID uint32) bool {
 			return false
 		}
 	}
-	l.held, s.held = l.held-s.held, 0
+	l.emptyLocked(s)
 	return true
+}
+
+func (l *lane) emptyLocked(s *stranger) {
+	if s.held > 0 {
+		l.held.Add(-s.held)
+		s.held, s.packets = 0, nil
+	}
 }
 
 func (l *lane) expireStrangersLocked(now time.Time) {
@@ -71,7 +79,7 @@ func (l *lane) expireStrangersLocked(now time.Time) {
 		age := now.Sub(s.askedAt)
 		if age > locateWait {
 			l.drops.Add(drop.UnknownClient, len(s.packets))
-			l.held, s.held, s.packets = l.held-s.held, 0, nil
+			l.emptyLocked(s)
 		}
 		if age > refusalMemory {
 			delete(l.strangers, id)
