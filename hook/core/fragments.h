@@ -4,7 +4,7 @@
 #include "drops.h"
 #include "wire.h"
 
-// A relay sends a datagram's pieces in a row, so this many overlap only if the path reorders them badly.
+// A relay's core sends a datagram's pieces in a row, so this many overlap only if several cores do so at once.
 enum { FRAGMENTS_DATAGRAMS = 4 };
 
 struct assembly {

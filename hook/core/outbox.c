@@ -6,9 +6,9 @@
 enum { BATCH_BYTES = 8 * 1024 };
 
 // A burst waits whole, and an overload does not. That is when the datagrams' queue has not run empty for OVERLOAD_MS,
-// and twice a burst of them have been late. All that are late are then dropped, until it has run empty with no drop for
-// as long.
-enum { LATE_MS = 25, OVERLOAD_MS = 1000, OVERLOAD_COUNT = 2 * 1000, OVERLOAD_BYTES = 2 * 256 * 1024 };
+// and twice a burst of them have been late. All that are late are then dropped, until it is empty with no drop for
+// CALM_MS.
+enum { LATE_MS = 25, OVERLOAD_MS = 1000, CALM_MS = 200, OVERLOAD_COUNT = 2 * 1000, OVERLOAD_BYTES = 2 * 256 * 1024 };
 
 static struct bytes pop_frame(struct queue *queue) {
     struct bytes frame = queue_peek(queue);
@@ -24,6 +24,8 @@ static struct bytes pop_datagram(struct outbox *outbox, uint64_t *queued_at) {
 }
 
 static bool put_datagram(struct outbox *outbox, const struct message *message, uint64_t now) {
+    if (!outbox->datagrams.size && now - outbox->shed_at > CALM_MS)
+        outbox->late_count = outbox->late_bytes = 0;
     if (!queue_push(&outbox->datagrams, (struct bytes){(const uint8_t *)&now, sizeof now}))
         return false;
     if (!wire_put_frame(&outbox->datagrams, message)) {
@@ -69,8 +71,6 @@ static struct bytes pop_most_urgent(struct outbox *outbox, uint64_t now) {
         if (now - queued_at <= LATE_MS || (now - queued_at <= OUTBOX_DATAGRAM_MS && !is_shed(outbox, frame.size, now)))
             return frame;
     }
-    if (now - outbox->shed_at > OVERLOAD_MS)
-        outbox->late_count = outbox->late_bytes = 0;
     return pop_frame(&outbox->streams);
 }
 

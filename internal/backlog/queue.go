@@ -11,9 +11,10 @@ import (
 
 const (
 	// A queue is overloaded once it has not run empty for overloadTime, and twice a burst of datagrams have had to
-	// wait longer than lateAge. It then drops all that do, until it has run empty with no drop for as long.
+	// wait longer than lateAge. It then drops all that do, until it is empty with no drop for calmTime.
 	lateAge       = 25 * time.Millisecond
 	overloadTime  = time.Second
+	calmTime      = 200 * time.Millisecond
 	overloadCount = 2 * 1000
 	overloadBytes = 2 * 256 << 10
 
@@ -42,6 +43,7 @@ func (q *Queue) Len() int { return q.records.Len() }
 
 // Push copies d into the queue, and returns how many of the oldest made way so that it has at most limit bytes.
 func (q *Queue) Push(d wire.Datagram, limit int, now time.Time) (shed int) {
+	q.settle(now)
 	q.records.Grow(stampSize + frameHead + len(d.Payload))
 	q.records.Write(wire.AppendFrame(be.AppendUint64(q.records.AvailableBuffer(), uint64(now.Sub(epoch))), d))
 	for ; q.Len() > limit; shed++ {
@@ -78,10 +80,13 @@ func (q *Queue) AppendFrames(b []byte, size int, maxAge time.Duration, now time.
 			b = append(b, frame...)
 		}
 	}
-	if q.Len() == 0 && q.lateCount > 0 && now.Sub(q.shedAt) > overloadTime {
+	return b, stale
+}
+
+func (q *Queue) settle(now time.Time) {
+	if q.Len() == 0 && q.lateCount > 0 && now.Sub(q.shedAt) > calmTime {
 		q.lateCount, q.lateBytes = 0, 0
 	}
-	return b, stale
 }
 
 func (q *Queue) overloadedBy(lateSize int, now time.Time) bool {

@@ -50,7 +50,7 @@ func TestBurstsWaitWholeAndAnOverloadDoesNot(t *testing.T) {
 	if l.run(2*time.Second, 4); l.wait > lateAge || l.wait < lateAge/2 {
 		t.Fatalf("under overload, datagrams wait %v", l.wait)
 	}
-	l.run(2*overloadTime, 1)
+	l.run(2*calmTime, 1)
 	expectBurstsWhole()
 }
 

@@ -49,14 +49,14 @@ func (f *flight) lost() { f.timedAt = time.Time{} }
 func (f *flight) acknowledged(offset uint64, now time.Time) {
 	if periodOf(now) != f.period {
 		// The way may have changed. Only an empty queue shows how, so all streams let theirs drain at the same moment.
-		*f = flight{limit: leastFlight, resume: f.limit / 2, period: periodOf(now)}
+		*f = flight{limit: leastFlight, resume: max(f.limit, f.resume) / 2, period: periodOf(now)}
 	}
 	if f.timedAt.IsZero() || offset < f.timedTo {
 		return
 	}
 	trip := max(now.Sub(f.timedAt), together)
 	if f.timedAt = (time.Time{}); f.quickest == 0 {
-		f.quickest, f.limit = trip, max(f.limit, f.resume)
+		f.quickest, f.limit, f.resume = trip, max(f.limit, f.resume), 0
 	}
 	f.quickest = min(f.quickest, trip)
 	wanted := f.quickest + max(leastQueue, f.quickest/2)

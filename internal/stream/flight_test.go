@@ -67,7 +67,8 @@ func (w *way) run(d time.Duration) (used float64, queue time.Duration) {
 
 func (w *way) expect(t *testing.T, d, longestQueue time.Duration) {
 	t.Helper()
-	if used, queue := w.run(d); used < 0.94 || queue > longestQueue {
+	least := 0.99 - 2*w.trip.Seconds()/remeasureEvery.Seconds() // each drain of the queue costs up to two round trips
+	if used, queue := w.run(d); used < least || queue > longestQueue {
 		t.Errorf("at %d bytes a second and %v, %.2f of the link was used, with a queue of %v", w.bytesPerSecond, w.trip, used, queue)
 	}
 }
