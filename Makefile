@@ -122,7 +122,7 @@ lint: ## Run the linters, and check that generated code is current
 	scripts/tool buf format --diff --exit-code proto
 	rm -rf build/_generated && $(GENERATE) --output build/_generated
 	diff -r --exclude openapi.go build/_generated/api/lanyardv1 api/lanyardv1
-	diff -r build/_generated/internal/clusterv1 internal/clusterv1
+	diff -r --exclude ports.go build/_generated/internal/clusterv1 internal/clusterv1
 	rm -r build/_generated
 	$(MAKE_HOOK) lint
 	scripts/tool helm lint --strict $(CHART)

@@ -64,11 +64,15 @@ func (s adminService) ListMembers(ctx context.Context, req *lanyardv1.ListMember
 }
 
 func memberMessage(m registry.Seat) *lanyardv1.Member {
-	return &lanyardv1.Member{
+	member := &lanyardv1.Member{
 		Id: uint64(m.ID()), Network: m.Network, Address: m.Address.String(), Player: displayName(m),
 		Subject: m.Subject, TicketId: m.TicketID, Relay: m.Relay.String(), Since: timestamppb.New(m.Since),
-		Encrypted: m.Encrypted, Away: m.Away,
+		Encrypted: m.Encrypted, Away: m.Away, Gateway: m.Gateway,
 	}
+	for _, p := range m.PublicPorts {
+		member.PublicPorts = append(member.PublicPorts, uint32(p.Public))
+	}
+	return member
 }
 
 func (s adminService) WatchMembers(req *lanyardv1.WatchMembersRequest, stream lanyardv1.AdminService_WatchMembersServer) error {

@@ -67,6 +67,11 @@ func (s *Server) sendNews(ctx context.Context, feed *registry.Feed, stream clust
 				return err
 			}
 		}
+		if members, changed := feed.Exposers(); changed {
+			if err := stream.Send(exposuresMessage(members)); err != nil {
+				return err
+			}
+		}
 		quiet, cancel := context.WithTimeout(ctx, heartbeatEvery)
 		rosters, err := feed.Next(quiet)
 		if cancel(); err != nil && ctx.Err() == nil {

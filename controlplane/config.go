@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 	"github.com/lanyard-relay/lanyard/internal/link"
@@ -35,6 +36,7 @@ type Config struct {
 	ipxNetwork     uint32
 	maxNetworkName int
 	maxPlayerName  int
+	maxPublicPorts int
 	takeoverWait   time.Duration
 }
 
@@ -58,6 +60,7 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Int(&c.rules.MaxTicketMembers, 4, 1, mostMembers), "max-ticket-members", "live members per ticket")
 	flags.Var(cli.Int(&c.maxNetworkName, 128, 1, 1024), "max-network-name", "bytes in a network's name")
 	flags.Var(cli.Int(&c.maxPlayerName, 64, 1, 128), "max-player-name", "characters to which a player's name is cut")
+	flags.Var(cli.Int(&c.maxPublicPorts, 8, 1, wire.MaxPublicPorts), "max-public-ports", "public ports per member")
 	flags.Var(cli.Duration(&c.rules.Hold, 10*time.Minute, 0), "address-hold", "how long an address waits for its player")
 	flags.Var(cli.Duration(&c.takeoverWait, 2*time.Second, 100*time.Millisecond), "takeover-wait",
 		"how long a connection has to answer a ping when its player asks for the same address again")

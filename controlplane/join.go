@@ -39,7 +39,9 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	admission := &clusterv1.Admission{Member: rosterEntry(member), Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: member.Network}
+	admission := &clusterv1.Admission{
+		Member: rosterEntry(member), Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: member.Network, PublicPorts: portMessages(member),
+	}
 	if req.Extended {
 		admission.Secret = s.secretFor(registry.MemberKey{Network: member.NetworkID, Address: member.Address, ID: member.ID()})
 	}
@@ -47,29 +49,11 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 }
 
 func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Seat, registry.Roster, error) {
-	hello := wire.Hello{
-		Network: string(req.Network), Ticket: string(req.Ticket), Player: string(req.Player), Address: wire.Addr(req.Address),
-	}
-	grant, err := s.auth.Authenticate(ctx, hello)
+	claim, err := s.claim(ctx, req)
 	if err != nil {
 		return registry.Seat{}, registry.Roster{}, err
 	}
-	if len(grant.Network) > s.cfg.maxNetworkName {
-		return registry.Seat{}, registry.Roster{}, wire.Reject{
-			Code:    wire.RejectBadRequest,
-			Message: fmt.Sprintf("the network's name has %d bytes, and the limit is %d", len(grant.Network), s.cfg.maxNetworkName),
-		}
-	}
-	claim := registry.Claim{
-		Seat: registry.Seat{
-			Network: string([]rune(grant.Network)), // with bad UTF-8 replaced
-			Address: cmp.Or(grant.Address, hello.Address), Owner: owner(grant), Name: s.cleanName(grant.Player),
-			Subject: grant.Subject, TicketID: grant.TicketID, IssuedAt: grant.IssuedAt,
-			Relay: registry.RelayID(req.Relay), Connection: req.Connection, Encrypted: req.Encrypted,
-		},
-		Fixed:       grant.Address != 0,
-		ReclaimOnly: grant.Expired,
-	}
+	claim.Relay, claim.Connection, claim.Encrypted = registry.RelayID(req.Relay), req.Connection, req.Encrypted
 	if req.Extended {
 		claim.Tenure = 1
 	}
@@ -78,6 +62,37 @@ func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry
 		return registry.Seat{}, registry.Roster{}, err
 	}
 	return roster.Members[len(roster.Members)-1], roster, nil
+}
+
+// claim says who a client is, and what it may have.
+func (s *Server) claim(ctx context.Context, req *clusterv1.JoinRequest) (registry.Claim, error) {
+	if req.Gateway {
+		return s.gatewayClaim(req)
+	}
+	hello := wire.Hello{
+		Network: string(req.Network), Ticket: string(req.Ticket), Player: string(req.Player), Address: wire.Addr(req.Address),
+	}
+	grant, err := s.auth.Authenticate(ctx, hello)
+	if err != nil {
+		return registry.Claim{}, err
+	}
+	if len(grant.Network) > s.cfg.maxNetworkName {
+		return registry.Claim{}, wire.Reject{
+			Code:    wire.RejectBadRequest,
+			Message: fmt.Sprintf("the network's name has %d bytes, and the limit is %d", len(grant.Network), s.cfg.maxNetworkName),
+		}
+	}
+	ports, err := s.askedPorts(req, grant)
+	return registry.Claim{
+		Seat: registry.Seat{
+			Network: string([]rune(grant.Network)), // with bad UTF-8 replaced
+			Address: cmp.Or(grant.Address, hello.Address), Owner: owner(grant), Name: s.cleanName(grant.Player),
+			Subject: grant.Subject, TicketID: grant.TicketID, IssuedAt: grant.IssuedAt, PublicPorts: ports,
+		},
+		Fixed:       grant.Address != 0,
+		ReclaimOnly: grant.Expired,
+		PortRange:   registry.PortRange{First: uint16(req.FirstPublicPort), Last: uint16(req.LastPublicPort)},
+	}, err
 }
 
 // owner is how a player is known again: by the ticket's subject, or else by the name as it was sent.

@@ -29,7 +29,7 @@ type ticketService struct {
 }
 
 func (s ticketService) IssueTicket(ctx context.Context, req *lanyardv1.IssueTicketRequest) (*lanyardv1.IssueTicketResponse, error) {
-	grant := auth.Grant{Network: req.Network, Player: s.cleanName(req.Player), Subject: req.Subject}
+	grant := auth.Grant{Network: req.Network, Player: s.cleanName(req.Player), Subject: req.Subject, Expose: req.Expose}
 	if ip, err := netip.ParseAddr(req.Address); err == nil {
 		grant.Address = wire.AddrFrom(ip)
 	}
@@ -62,7 +62,7 @@ func (s ticketService) IssueTicket(ctx context.Context, req *lanyardv1.IssueTick
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
 	}
-	s.audit(ctx, "ticket issued", "id", id, "network", grant.Network, "subject", grant.Subject, "expires", expiry)
+	s.audit(ctx, "ticket issued", "id", id, "network", grant.Network, "subject", grant.Subject, "expires", expiry, "expose", grant.Expose)
 	return &lanyardv1.IssueTicketResponse{
 		Ticket: ticket, Server: s.cfg.PublicAddress, ExpiresAt: timestamppb.New(expiry), Id: id, Fingerprint: s.fingerprint(),
 	}, nil

@@ -38,7 +38,7 @@ func (r *relay) servePlayers(ctx context.Context) {
 			continue
 		}
 		files := fileLimit()
-		room := min(r.cfg.maxHandshakes, files-spareFiles-r.connections.admitted())
+		room := min(r.cfg.maxHandshakes, files-spareFiles-r.connections.admitted()-2*len(r.ports.public)-r.guests.public.Guests())
 		if h := r.handshakes.begin(conn, room); h != nil {
 			tasks.Go(func() {
 				// A session has a goroutine of its own, or it would keep the stack that TLS and gRPC have grown.

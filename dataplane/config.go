@@ -37,6 +37,8 @@ type Config struct {
 	datagrams     lan.Limits
 	streams       tunnel.Limits
 	drain         struct{ delay, spread, timeout time.Duration }
+
+	guestConfig
 }
 
 // NewConfig returns the default settings, and adds the flags that change them.
@@ -74,6 +76,7 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 		"stream bytes a second from a client that has the extensions; 0 for no limit")
 	flags.Var(cli.Duration(&c.streams.Stall, 20*time.Second, time.Second), "stream-stall-timeout",
 		"how long a stream may hold its sender up without progress")
+	c.addFlags(flags)
 	return c
 }
 
@@ -81,6 +84,9 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 func (c *Config) check() error {
 	if c.noExtensions && (c.requireEncryption || c.publicCertificate.HasPair()) {
 		return errors.New("--no-extensions switches encryption off, which contradicts --require-encryption and --player-tls-cert")
+	}
+	if c.noExtensions && c.publicPorts.first != 0 {
+		return errors.New("--no-extensions contradicts --public-ports, which hosts ask for with an extension")
 	}
 	return c.publicCertificate.Check()
 }
@@ -106,10 +112,11 @@ func parseBind(text string) (netip.Addr, error) {
 }
 
 // Nth returns the settings for one of several relays in a process, counting from 0:
-// each port that is given is raised by n.
+// each port that is given is raised by n. The first has the public ports for all.
 func (c *Config) Nth(n int) (*Config, error) {
 	nth := *c
-	for _, port := range []*uint16{&nth.port, &nth.udpPort, &nth.publicUDPPort} {
+	nth.sharesPublicPorts = n > 0
+	for _, port := range []*uint16{&nth.port, &nth.udpPort, &nth.publicUDPPort, &nth.pairPort} {
 		if *port == 0 {
 			continue
 		}

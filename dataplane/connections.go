@@ -22,7 +22,8 @@ type connections struct {
 }
 
 type connection struct {
-	number uint64
+	number  uint64
+	gateway bool
 
 	// Guarded by connections.mu, and nil until known.
 	session *session.Session
@@ -30,14 +31,14 @@ type connection struct {
 }
 
 // add returns nil if the relay is full.
-func (cs *connections) add() *connection {
+func (cs *connections) add(gateway bool) *connection {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if len(cs.open) >= cs.limit {
 		return nil
 	}
 	cs.last++
-	c := &connection{number: cs.last}
+	c := &connection{number: cs.last, gateway: gateway}
 	cs.open[c.number] = c
 	return c
 }
@@ -98,11 +99,12 @@ func (cs *connections) find(number uint64) (_ *session.Session, open bool) {
 	return nil, false
 }
 
+// sessions leaves out the gateways, which have no other relay to go to.
 func (cs *connections) sessions() (all []*session.Session) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.open {
-		if c.session != nil {
+		if c.session != nil && !c.gateway {
 			all = append(all, c.session)
 		}
 	}

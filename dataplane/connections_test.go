@@ -10,7 +10,7 @@ import (
 func TestAJoinWhoseAnswerIsLostLeavesNoMemberBehind(t *testing.T) {
 	var left []uint64
 	cs := connections{relay: 1, limit: 9, open: map[uint64]*connection{}, leave: func(r *clusterv1.LeaveRequest) { left = append(left, r.Member) }}
-	givenUp, waiting, playing := cs.add(), cs.add(), cs.add()
+	givenUp, waiting, playing := cs.add(false), cs.add(false), cs.add(false)
 	cs.remove(givenUp, nil)
 	cs.reconcile(&clusterv1.Roster{Members: []*clusterv1.Member{
 		{Id: 10, Relay: 1, Connection: givenUp.number},

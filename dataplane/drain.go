@@ -21,10 +21,10 @@ const (
 // drain moves the relay's players elsewhere, and returns when that is done, or the time for it is up:
 //
 //  1. The relay turns unready, and hands those whose UDP alone it carries, and all who have the extensions, back to TCP.
-//  2. After the delay, in which balancers stop choosing it, it takes no more connections.
+//  2. After the delay, in which balancers stop choosing it, it takes no more connections, and no more guests.
 //  3. A few at a time, so that the joins elsewhere are spread, it asks clients with the extensions to move, and
 //     closes the other connections that have no streams.
-//  4. It waits for the other connections' streams, and for departed clients' last bytes.
+//  4. It waits for the other connections' streams, for its guests, and for departed clients' last bytes.
 func (r *relay) drain(ctx context.Context) {
 	cfg := r.cfg.drain
 	r.state.Store(draining)
@@ -41,6 +41,7 @@ func (r *relay) drain(ctx context.Context) {
 		if time.Since(start) >= cfg.delay {
 			if perStep == 0 {
 				r.ports.tcp.Close()
+				r.guests.public.Drain()
 				perStep = r.connections.count()/int(max(cfg.spread/drainStep, 1)) + 1
 			}
 			if r.control.Attached() { // or else they could not join anywhere

@@ -21,7 +21,7 @@ import (
 const joinTimeout = 9 * time.Second
 
 // extensionsRoom is for a Hello's last fields. They do not count towards its limit, or one that joins might be too large to resume.
-const extensionsRoom = 9 + 255
+const extensionsRoom = 9 + 255 + 1 + 5*wire.MaxPublicPorts
 
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
@@ -35,7 +35,7 @@ func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 	greeted := err == nil
 	if greeted {
 		r.handshakes.greeted(h)
-		if run, err = r.admitMember(ctx, conn, hello); err == nil {
+		if run, err = r.admitMember(ctx, conn, r.joinRequest(conn, hello)); err == nil {
 			return run
 		}
 	}
@@ -101,12 +101,13 @@ func (r *relay) helloTooLarge() error {
 	return wire.Reject{Code: wire.RejectBadRequest, Message: fmt.Sprintf("the Hello is too large; the limit is %d bytes", r.cfg.maxHello)}
 }
 
-func (r *relay) admitMember(ctx context.Context, conn session.Conn, hello wire.Hello) (run func(), _ error) {
-	c := r.connections.add()
+func (r *relay) admitMember(ctx context.Context, conn session.Conn, req *clusterv1.JoinRequest) (run func(), _ error) {
+	c := r.connections.add(req.Gateway)
 	if c == nil {
 		return nil, errRelayFull
 	}
-	admission, err := r.join(ctx, r.joinRequest(c, conn, hello))
+	req.Connection = c.number
+	admission, err := r.join(ctx, req)
 	if err != nil {
 		r.connections.remove(c, err)
 		return nil, err
@@ -120,10 +121,10 @@ func (r *relay) admitMember(ctx context.Context, conn session.Conn, hello wire.H
 	}
 	r.joins[result].Add(1)
 	log := r.log.With("member", uint32(member.Id), "address", wire.Addr(member.Address), "player", member.Name)
-	log.Info(event, "network", admission.Network, "from", conn.TCP.RemoteAddr(), "encrypted", conn.Encrypted)
+	log.Info(event, "network", admission.Network, "from", conn.Socket.RemoteAddr(), "encrypted", conn.Encrypted)
 
 	return func() {
-		defer context.AfterFunc(ctx, func() { conn.TCP.Close() })()
+		defer context.AfterFunc(ctx, func() { conn.Socket.Close() })()
 		reason, event := s.Run(), "member left"
 		if r.connections.remove(c, reason); member.Tenure > 0 && !session.Final(reason) {
 			event = "member's connection ended"
@@ -132,13 +133,17 @@ func (r *relay) admitMember(ctx context.Context, conn session.Conn, hello wire.H
 	}, nil
 }
 
-func (r *relay) joinRequest(c *connection, conn session.Conn, hello wire.Hello) *clusterv1.JoinRequest {
+func (r *relay) joinRequest(conn session.Conn, hello wire.Hello) *clusterv1.JoinRequest {
 	req := &clusterv1.JoinRequest{
-		Relay: uint64(r.id), Connection: c.number, Encrypted: conn.Encrypted,
+		Relay: uint64(r.id), Encrypted: conn.Encrypted,
 		Network: []byte(hello.Network), Ticket: []byte(hello.Ticket), Player: []byte(hello.Player), Address: uint32(hello.Address),
 	}
 	if !r.cfg.noExtensions {
 		req.Extended, req.Secret = hello.Extended, []byte(hello.Secret)
+	}
+	if req.Extended {
+		req.PublicPorts = clusterv1.PublicPortsFrom(hello.PublicPorts)
+		req.FirstPublicPort, req.LastPublicPort = uint32(r.cfg.publicPorts.first), uint32(r.cfg.publicPorts.last)
 	}
 	return req
 }
@@ -180,7 +185,9 @@ func (r *relay) greeting(admission *clusterv1.Admission) []wire.Message {
 	if member.Tenure == 0 {
 		return []wire.Message{welcome}
 	}
-	extensions := wire.Extensions{MaxStreams: uint32(r.cfg.streams.Streams), Secret: string(admission.Secret)}
+	extensions := wire.Extensions{
+		MaxStreams: uint32(r.cfg.streams.Streams), Secret: string(admission.Secret), PublicPorts: clusterv1.WirePorts(admission.PublicPorts...),
+	}
 	if member.Encrypted {
 		extensions.UDPKey = string(r.tokens.KeyFor(id))
 	}

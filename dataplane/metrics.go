@@ -60,6 +60,17 @@ func (r *relay) instrument(t *telemetry.Telemetry) {
 	t.Level("lanyard.relay.streams", "Ends of streams that the relay keeps for plain clients", func(report telemetry.Report) {
 		report(int64(r.streams.Count()))
 	})
+	t.Level("lanyard.relay.exposed.ports", "Public ports that have a member behind them", func(report telemetry.Report) {
+		report(int64(r.guests.public.Exposed()))
+	})
+	t.Level("lanyard.relay.guests", "Flows and connections at the public ports", func(report telemetry.Report) {
+		report(int64(r.guests.public.Guests()))
+	})
+	t.Level("lanyard.relay.pair.flows", "Flows at the pairing port, by whether they have a partner", func(report telemetry.Report) {
+		paired, waiting := r.guests.pairs.Count()
+		report(int64(paired), "state", "paired")
+		report(int64(waiting), "state", "waiting")
+	})
 	t.Counter("lanyard.relay.stream.traffic", "By", "Stream data from and to clients", func(report telemetry.Report) {
 		report(int64(r.streams.Traffic.In.Load()), "direction", "in")
 		report(int64(r.streams.Traffic.Out.Load()), "direction", "out")

@@ -3,7 +3,7 @@
 // A connection is accepted (accept.go), may begin with TLS (tls.go), has its Hello judged by the control plane (handshake.go), and
 // becomes a session. From there on nothing needs the control plane: datagrams go through the switch
 // (internal/lan), streams through tunnels (internal/tunnel), and either to other relays over NATS
-// (internal/mesh). A relay keeps nothing on disk, and has a new identity at each start.
+// (internal/mesh). Those who have no client come in by guests.go. A relay keeps nothing on disk, and has a new identity at each start.
 package dataplane
 
 import (
@@ -91,6 +91,7 @@ type relay struct {
 	sessions    session.Env
 	handshakes  handshakes
 	connections connections
+	guests      guests
 
 	// Set once the control plane has given the token key.
 	tokens udp.Tokens
@@ -117,6 +118,7 @@ func newRelay(cfg *Config, ports *Ports, links Links, pin link.Pin, t *telemetry
 	r.sessions = session.Env{Switch: r.lan, Streams: r.streams, Drops: &r.drops, Output: r.output, Limits: cfg.sessionLimits()}
 	r.connections = connections{relay: id, limit: cfg.maxPlayers, leave: r.control.Leave, open: map[uint64]*connection{}}
 	r.tls = r.newTLSConfig()
+	r.setUpGuests()
 	r.instrument(t)
 	return r
 }
@@ -137,7 +139,7 @@ func Run(ctx context.Context, cfg *Config, ports *Ports, links Links, t *telemet
 	var tasks sync.WaitGroup
 	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
-	tasks.Go(func() { linkErr = r.control.Run(linked, r.onRoster); unlink() })
+	tasks.Go(func() { linkErr = r.control.Run(linked, r.onNews); unlink() })
 	tasks.Go(func() { r.mesh.Run(linked, r.onRecords) })
 	tasks.Go(func() { r.lan.Run(linked) })
 	tasks.Go(func() { r.serveControlPlane(linked, service) })
@@ -171,6 +173,7 @@ func (r *relay) play(ctx context.Context, drain <-chan struct{}) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	players.Go(func() { r.servePlayers(ctx) })
+	players.Go(func() { r.serveGuests(ctx) })
 	players.Go(func() { r.evacuateWhenCutOff(ctx) })
 	select {
 	case <-ctx.Done():
@@ -218,9 +221,13 @@ type ControlError struct{ Err error }
 func (e *ControlError) Error() string { return "attaching to the control plane: " + e.Err.Error() }
 func (e *ControlError) Unwrap() error { return e.Err }
 
-func (r *relay) onRoster(roster *clusterv1.Roster) {
-	r.lan.Update(roster)
-	r.connections.reconcile(roster)
+func (r *relay) onNews(news *clusterv1.AttachResponse) {
+	if roster := news.GetRoster(); roster != nil {
+		r.lan.Update(roster)
+		r.connections.reconcile(roster)
+	} else if exposures := news.GetExposures(); exposures != nil {
+		r.guests.public.Update(exposures)
+	}
 }
 
 func (r *relay) output() lan.Output { return r.edge.Output() }
@@ -236,6 +243,8 @@ func (r *relay) onRecords(from mesh.RelayID, records iter.Seq2[mesh.Kind, []byte
 			r.streams.FromMesh(body)
 		case mesh.Signal:
 			r.lan.Signal(from, body)
+		case mesh.Pairing:
+			r.guests.pairs.FromMesh(from, body)
 		}
 	}
 }

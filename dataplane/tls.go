@@ -39,7 +39,7 @@ func (r *relay) open(tcp *net.TCPConn) (session.Conn, error) {
 	if encrypted {
 		conn = tls.Server(conn, r.tls)
 	}
-	return session.Conn{TCP: tcp, Frames: wire.NewFrameReader(conn), Writer: conn, Encrypted: encrypted}, nil
+	return session.Conn{Socket: tcp, Frames: wire.NewFrameReader(conn), Writer: conn, Encrypted: encrypted}, nil
 }
 
 // rewound is a connection whose first bytes are read again.

@@ -33,6 +33,9 @@ const (
 	goodbyeTimeout = 250 * time.Millisecond
 )
 
+// ErrNoPublicPorts means that the server has ignored [Config.PublicPorts], as one without the extensions does.
+var ErrNoPublicPorts = errors.New("the server has no public ports")
+
 // Config says which network to join, and as whom. Only Server is required.
 type Config struct {
 	// Server is the relays' name or address, as host or host:port. The port defaults to [wire.DefaultPort].
@@ -49,6 +52,9 @@ type Config struct {
 	// RootCAs or, if that is nil, of the system's authorities. RootCAs alone implies Encrypt.
 	Encrypt bool
 	RootCAs *x509.CertPool
+	// PublicPorts are ports of this client that guests may reach, through a server that has public ports. A guest
+	// comes from a port of a gateway, which is a member too. [Client.PublicPorts] has the outcome.
+	PublicPorts []wire.PublicPort
 	// DisableUDP keeps datagrams on the TCP connection.
 	DisableUDP bool
 	// DialContext, if set, opens the "tcp" and "udp" connections to a relay's IP address and port.
@@ -97,6 +103,10 @@ func join(ctx context.Context, connector *connector) (*Client, error) {
 	c.changed.L = &c.mu
 	ctx, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	go c.run(ctx, connector, c.attach(first))
+	if len(c.PublicPorts()) < len(connector.hello.PublicPorts) {
+		c.Close()
+		return nil, ErrNoPublicPorts
+	}
 	return c, nil
 }
 

@@ -142,6 +142,14 @@ func (s *Conn) Close() error {
 	return nil
 }
 
+// Abort is Close for a stream that is not complete. The peer gets what has been written, and then a reset.
+func (s *Conn) Abort() error {
+	s.mu.Lock()
+	s.resetLocked(net.ErrClosed)
+	s.mu.Unlock()
+	return s.Close()
+}
+
 // LocalAddr implements [net.Conn].
 func (s *Conn) LocalAddr() net.Addr { return net.TCPAddrFromAddrPort(s.local) }
 

@@ -64,7 +64,10 @@ func newConnector(config Config) (*connector, error) {
 	if config.Address.IsValid() && !config.Address.Unmap().Is4() {
 		return nil, fmt.Errorf("address %v: a virtual LAN is IPv4 only", config.Address)
 	}
-	room := wire.MaxFrame - len(wire.AppendFrame(nil, wire.Hello{Extended: true})) - maxSecret
+	if count := len(config.PublicPorts); count > wire.MaxPublicPorts {
+		return nil, fmt.Errorf("%d public ports are asked for, and a Hello holds %d", count, wire.MaxPublicPorts)
+	}
+	room := wire.MaxFrame - len(wire.AppendFrame(nil, wire.Hello{Extended: true, PublicPorts: config.PublicPorts})) - maxSecret
 	if size := len(config.Network) + len(config.Ticket) + len(config.Player); size > room {
 		return nil, fmt.Errorf("network, ticket and player take %d bytes, and a Hello holds %d", size, room)
 	}
@@ -80,7 +83,7 @@ func newConnector(config Config) (*connector, error) {
 		lookup: net.DefaultResolver.LookupNetIP, dial: config.DialContext, tls: encryption,
 		hello: wire.Hello{
 			Version: wire.Version, Network: config.Network, Ticket: config.Ticket, Player: config.Player,
-			Address: wire.AddrFrom(config.Address), Extended: true,
+			Address: wire.AddrFrom(config.Address), Extended: true, PublicPorts: slices.Clone(config.PublicPorts),
 		},
 	}, nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -29,6 +30,8 @@ type IPXAddr struct {
 	Socket uint16
 	// Type is the packet type of the datagram that is being written or was read.
 	Type uint8
+	// Local is the client's own socket number, for a PacketConn from [Client.ListenAllIPX]. Others ignore it.
+	Local uint16
 }
 
 // Network returns "ipx".
@@ -62,6 +65,12 @@ func (c *Client) ListenIPX(socket uint16) (*PacketConn, error) {
 	return c.listenPacket(wire.ProtoIPX, socket, ipxSockets)
 }
 
+// ListenAllIPX takes the datagrams of every IPX socket that is not open, and can send from any. It is for emulators,
+// whose guests open sockets of their own.
+func (c *Client) ListenAllIPX() (*PacketConn, error) {
+	return c.listenPacket(wire.ProtoIPX, allSockets, portRange{})
+}
+
 func (c *Client) listenPacket(proto wire.Proto, port uint16, dynamic portRange) (*PacketConn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -92,7 +101,7 @@ func (c *Client) deliverLocked(body []byte) error {
 	if err != nil {
 		return fmt.Errorf("a datagram from the relay: %w", err)
 	}
-	s := c.sockets(d.Proto).bound[d.LocalPort]
+	s := cmp.Or(c.sockets(d.Proto).bound[d.LocalPort], c.sockets(d.Proto).bound[allSockets])
 	if s == nil || s.proto != d.Proto {
 		c.drops.NoSocket++
 		return nil
@@ -112,7 +121,7 @@ func (s *PacketConn) ReadFrom(p []byte) (int, net.Addr, error) {
 		}
 		if s.queue.Len() > 0 {
 			d, _ := wire.ParseDatagram(s.queue.Pop()[3:]) // after its length and type
-			return copy(p, d.Payload), s.addr(d.Peer.IP(), d.PeerPort, d.IPXType), nil
+			return copy(p, d.Payload), s.sender(d), nil
 		}
 		s.changed.Wait()
 	}
@@ -155,6 +164,7 @@ func (s *PacketConn) datagramLocked(payload []byte, addr net.Addr) (wire.Datagra
 		ip, d.PeerPort = udp.AddrPort().Addr().Unmap(), uint16(udp.Port)
 	} else if ipx, _ := addr.(*IPXAddr); ipx != nil && s.proto == wire.ProtoIPX {
 		ip, d.PeerPort, d.IPXType = ipx.Member.Unmap(), ipx.Socket, ipx.Type
+		d.LocalPort = cmp.Or(s.port, ipx.Local)
 	} else {
 		return d, fmt.Errorf("an address of type %T: %w", addr, syscall.EINVAL)
 	}
@@ -195,7 +205,7 @@ func (s *PacketConn) closeLocked(cause error) {
 }
 
 // LocalAddr returns the client's present address with the socket's port.
-func (s *PacketConn) LocalAddr() net.Addr { return s.addr(s.client.State().Address, s.port, 0) }
+func (s *PacketConn) LocalAddr() net.Addr { return s.addr(s.client.State().Address, s.port) }
 
 // SetDeadline implements [net.PacketConn].
 func (s *PacketConn) SetDeadline(t time.Time) error {
@@ -227,14 +237,24 @@ func (s *PacketConn) usableLocked(d *deadline) error {
 	return s.closed
 }
 
-func (s *PacketConn) addr(ip netip.Addr, port uint16, ipxType uint8) net.Addr {
+func (s *PacketConn) sender(d wire.Datagram) net.Addr {
+	from := s.addr(d.Peer.IP(), d.PeerPort)
+	if ipx, ok := from.(*IPXAddr); ok {
+		if ipx.Type = d.IPXType; s.port == allSockets {
+			ipx.Local = d.LocalPort
+		}
+	}
+	return from
+}
+
+func (s *PacketConn) addr(ip netip.Addr, port uint16) net.Addr {
 	if s.proto == wire.ProtoIPX {
-		return &IPXAddr{Member: ip, Socket: port, Type: ipxType}
+		return &IPXAddr{Member: ip, Socket: port}
 	}
 	return net.UDPAddrFromAddrPort(netip.AddrPortFrom(ip, port))
 }
 
 func (s *PacketConn) errorLocked(op string, remote net.Addr, err error) error {
-	local := s.addr(s.client.state.Address, s.port, 0)
+	local := s.addr(s.client.state.Address, s.port)
 	return &net.OpError{Op: op, Net: local.Network(), Source: local, Addr: remote, Err: err}
 }

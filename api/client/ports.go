@@ -10,6 +10,9 @@ var (
 	ipxSockets = portRange{0x4000, 1 << 14} // Novell's dynamic sockets
 )
 
+// allSockets is bound by asking for it with an empty range.
+const allSockets = 0
+
 // ports says who has which port of one protocol.
 type ports[T any] struct {
 	bound map[uint16]T
@@ -24,7 +27,7 @@ func (p *ports[T]) bind(port uint16, dynamic portRange, owner T) (uint16, error)
 		}
 		p.next++
 	}
-	if port == 0 || p.taken(port) {
+	if port == 0 && dynamic.size > 0 || p.taken(port) {
 		return 0, syscall.EADDRINUSE
 	}
 	if p.bound == nil {

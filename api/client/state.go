@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
 // State is how a client stands with its network. While it is not connected, the fields that describe its
@@ -122,6 +124,17 @@ func (c *Client) Peers() []Peer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return peersMissingFrom(nil, c.peers)
+}
+
+// PublicPorts returns those of the [Config], each with its public number. The numbers wait for a client as its address does,
+// so they change only with [State.ID], and only after a long absence.
+func (c *Client) PublicPorts() []wire.PublicPort {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.member.extended() {
+		return nil
+	}
+	return slices.Clone(c.member.extensions.PublicPorts)
 }
 
 // Drops returns the counts since Join.

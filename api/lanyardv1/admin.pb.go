@@ -261,6 +261,10 @@ type Member struct {
 	Encrypted bool                   `protobuf:"varint,14,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
 	// The member has lost its connection to that relay, and may yet resume.
 	Away bool `protobuf:"varint,15,opt,name=away,proto3" json:"away,omitempty"`
+	// The relays' ports at which guests reach the member.
+	PublicPorts []uint32 `protobuf:"varint,16,rep,packed,name=public_ports,json=publicPorts,proto3" json:"public_ports,omitempty"`
+	// The member is no player, but stands for its relay's guests.
+	Gateway bool `protobuf:"varint,17,opt,name=gateway,proto3" json:"gateway,omitempty"`
 	// How datagrams reach the member.
 	Path Path `protobuf:"varint,9,opt,name=path,proto3,enum=lanyard.v1.Path" json:"path,omitempty"`
 	// The id of the relay that has the member's UDP, if that is its path.
@@ -369,6 +373,20 @@ func (x *Member) GetEncrypted() bool {
 func (x *Member) GetAway() bool {
 	if x != nil {
 		return x.Away
+	}
+	return false
+}
+
+func (x *Member) GetPublicPorts() []uint32 {
+	if x != nil {
+		return x.PublicPorts
+	}
+	return nil
+}
+
+func (x *Member) GetGateway() bool {
+	if x != nil {
+		return x.Gateway
 	}
 	return false
 }
@@ -1056,7 +1074,7 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x01(\rR\amembers\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xd9\x03\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x96\x04\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x18\n" +
@@ -1067,7 +1085,9 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\x05relay\x18\a \x01(\tR\x05relay\x120\n" +
 	"\x05since\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1c\n" +
 	"\tencrypted\x18\x0e \x01(\bR\tencrypted\x12\x12\n" +
-	"\x04away\x18\x0f \x01(\bR\x04away\x12$\n" +
+	"\x04away\x18\x0f \x01(\bR\x04away\x12!\n" +
+	"\fpublic_ports\x18\x10 \x03(\rR\vpublicPorts\x12\x18\n" +
+	"\agateway\x18\x11 \x01(\bR\agateway\x12$\n" +
 	"\x04path\x18\t \x01(\x0e2\x10.lanyard.v1.PathR\x04path\x12\x1b\n" +
 	"\tudp_relay\x18\n" +
 	" \x01(\tR\budpRelay\x12%\n" +

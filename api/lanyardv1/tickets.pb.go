@@ -36,7 +36,9 @@ type IssueTicketRequest struct {
 	Lifetime *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	// A fixed virtual address, such as "10.13.37.10". The bearer gets it even if it is held for somebody who
 	// has left, and is refused while somebody else is playing at it.
-	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	// Lets the bearer open public ports, as `lanyard expose` does.
+	Expose        bool `protobuf:"varint,6,opt,name=expose,proto3" json:"expose,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +106,13 @@ func (x *IssueTicketRequest) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+func (x *IssueTicketRequest) GetExpose() bool {
+	if x != nil {
+		return x.Expose
+	}
+	return false
 }
 
 type IssueTicketResponse struct {
@@ -291,13 +300,14 @@ var File_lanyard_v1_tickets_proto protoreflect.FileDescriptor
 const file_lanyard_v1_tickets_proto_rawDesc = "" +
 	"\n" +
 	"\x18lanyard/v1/tickets.proto\x12\n" +
-	"lanyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\x01\n" +
+	"lanyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x01\n" +
 	"\x12IssueTicketRequest\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\tR\anetwork\x12\x16\n" +
 	"\x06player\x18\x02 \x01(\tR\x06player\x12\x18\n" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x125\n" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x18\n" +
-	"\aaddress\x18\x05 \x01(\tR\aaddress\"\xb2\x01\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x16\n" +
+	"\x06expose\x18\x06 \x01(\bR\x06expose\"\xb2\x01\n" +
 	"\x13IssueTicketResponse\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x129\n" +

@@ -108,7 +108,7 @@ func readMessage(t Type, c *cursor.Cursor) Message {
 	case TypeUDPHelloAck:
 		return UDPHelloAck{}
 	case TypeExtensions:
-		return Extensions{MaxStreams: c.U32(), Secret: readString(c), UDPKey: readString(c)}
+		return Extensions{MaxStreams: c.U32(), Secret: readString(c), UDPKey: readString(c), PublicPorts: readPublicPorts(c.Rest())}
 	case TypeRoster:
 		return readRoster(c)
 	case TypeHeartbeat:
@@ -134,9 +134,22 @@ func readHello(c *cursor.Cursor) Hello {
 	rest := cursor.New(c.Rest()) // which may end anywhere
 	flags, _, secret := rest.U8(), rest.Bytes(6), readString(&rest)
 	if flags&extendedFlag != 0 && !rest.Short() {
-		m.Extended, m.Secret = true, secret
+		m.Extended, m.Secret, m.PublicPorts = true, secret, readPublicPorts(rest.Rest())
 	}
 	return m
+}
+
+// readPublicPorts takes a list that is cut off for none, as it is optional.
+func readPublicPorts(b []byte) (ports []PublicPort) {
+	c := cursor.New(b)
+	for range c.U8() {
+		port, public, protocols := c.U16(), c.U16(), c.U8()
+		ports = append(ports, PublicPort{port, public, protocols&udpFlag != 0, protocols&tcpFlag != 0})
+	}
+	if c.Short() {
+		return nil
+	}
+	return ports
 }
 
 func readRoster(c *cursor.Cursor) (m Roster) {

@@ -53,7 +53,24 @@ func (m Hello) appendTo(b []byte) []byte {
 	b = appendString(b, m.Player)
 	b = be.AppendUint32(b, uint32(m.Address))
 	if m.Extended {
-		b = appendString(append(b, extendedFlag, 0, 0, 0, 0, 0, 0), m.Secret)
+		b = appendPublicPorts(appendString(append(b, extendedFlag, 0, 0, 0, 0, 0, 0), m.Secret), m.PublicPorts)
+	}
+	return b
+}
+
+func appendPublicPorts(b []byte, ports []PublicPort) []byte {
+	if len(ports) > 0 {
+		b = append(b, byte(len(ports)))
+	}
+	for _, p := range ports {
+		var protocols byte
+		if p.UDP {
+			protocols |= udpFlag
+		}
+		if p.TCP {
+			protocols |= tcpFlag
+		}
+		b = append(be.AppendUint16(be.AppendUint16(b, p.Port), p.Public), protocols)
 	}
 	return b
 }
@@ -105,7 +122,8 @@ func (UDPHelloAck) appendTo(b []byte) []byte    { return append(b, byte(TypeUDPH
 func (m Unknown) appendTo(b []byte) []byte      { return append(append(b, byte(m.Type)), m.Body...) }
 
 func (m Extensions) appendTo(b []byte) []byte {
-	return appendString(appendString(appendID(b, TypeExtensions, m.MaxStreams), m.Secret), m.UDPKey)
+	b = appendString(appendString(appendID(b, TypeExtensions, m.MaxStreams), m.Secret), m.UDPKey)
+	return appendPublicPorts(b, m.PublicPorts)
 }
 
 func (m Roster) appendTo(b []byte) []byte {

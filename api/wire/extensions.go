@@ -21,7 +21,26 @@ type Extensions struct {
 	MaxStreams uint32
 	Secret     string // resumes the membership at any relay
 	UDPKey     string // seals UDP; empty unless the connection is encrypted
+	// PublicPorts are those of the Hello, each with its public number.
+	PublicPorts []PublicPort
 }
+
+// MaxPublicPorts is the most that a message can list.
+const MaxPublicPorts = 64
+
+// PublicPort lets guests, who have no client, reach one port of a member through a real port of every relay.
+type PublicPort struct {
+	Port uint16 // the member's own
+	// Public is the relays' port, for both protocols. In a Hello, zero asks for any.
+	Public   uint16
+	UDP, TCP bool
+}
+
+// The bits of a PublicPort's protocols.
+const (
+	udpFlag = 1
+	tcpFlag = 2
+)
 
 // Roster lists the other members, so that a client that has resumed can tell who has left meanwhile.
 type Roster struct{ ClientIDs []uint32 }

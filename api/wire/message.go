@@ -55,6 +55,8 @@ type Hello struct {
 
 	Extended bool   // it offers the extensions
 	Secret   string // with Extended: from the [Extensions] of the membership to resume
+	// PublicPorts, with Extended, are at most [MaxPublicPorts] ports to open to guests.
+	PublicPorts []PublicPort
 }
 
 // Welcome admits a client as a member of a network.

@@ -18,8 +18,8 @@ var golden = []struct {
 	frame   string
 	payload int // trailing bytes that may be missing without the message being cut off
 }{
-	{Hello{1, "lan", "t", "Zoë", 0x0A0D2505, false, ""}, "0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505", 0},
-	{Hello{1, "", "", "", 0, true, "s"}, "0016 01 01 0000 0000 0000 00000000 80 00000000 0000 0001 73", 10},
+	{Hello{1, "lan", "t", "Zoë", 0x0A0D2505, false, "", nil}, "0014 01 01 0003 6c616e 0001 74 0004 5a6fc3ab 0a0d2505", 0},
+	{Hello{1, "", "", "", 0, true, "s", nil}, "0016 01 01 0000 0000 0000 00000000 80 00000000 0000 0001 73", 10},
 	{Welcome{7, 0xDEADBEEF, 0x0A0D2505, 0xFFFFFF00, 41300, 1}, "0017 02 00000007 deadbeef 0a0d2505 ffffff00 a154 00000001", 0},
 	{Reject{RejectNetworkFull, "full"}, "0008 03 03 0004 66756c6c", 0},
 	{PeerJoined{9, 0x0A0D2507, "Al"}, "000d 04 00000009 0a0d2507 0002 416c", 0},
@@ -35,7 +35,9 @@ var golden = []struct {
 	{Leave{}, "0001 30", 0},
 	{UDPHello{}, "0001 41", 0},
 	{UDPHelloAck{}, "0001 42", 0},
-	{Extensions{256, "s", "k"}, "000b a0 00000100 0001 73 0001 6b", 0},
+	{Hello{1, "", "", "", 0, true, "", []PublicPort{{80, 0, false, true}}}, "001b 01 01 0000 0000 0000 00000000 80 00000000 0000 0000 01 0050 0000 02", 15},
+	{Extensions{1, "", "", []PublicPort{{80, 81, true, true}}}, "000f a0 00000001 0000 0000 01 0050 0051 03", 6},
+	{Extensions{256, "s", "k", nil}, "000b a0 00000100 0001 73 0001 6b", 0},
 	{Roster{[]uint32{7, 9}}, "0009 a1 00000007 00000009", 8},
 	{Heartbeat{}, "0001 a2", 0},
 	{Move{}, "0001 a3", 0},
@@ -88,7 +90,7 @@ func TestEveryMessageHasItsGoldenBytes(t *testing.T) {
 func TestHelloToleratesTheFieldsOfNewerClients(t *testing.T) {
 	for _, more := range []string{"01 c0a80105 c350", "01 c0a80105 c350 0000", "ff c0a80105 c350", "80 00000000 0000 0009 73"} {
 		got, err := Parse(TypeHello, unhex(t, "01 0000 0000 0000 0a0d2505"+more))
-		if want := (Hello{Version: 1, Address: 0x0A0D2505}); err != nil || got != want {
+		if want := (Hello{Version: 1, Address: 0x0A0D2505}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", more, got, err)
 		}
 	}

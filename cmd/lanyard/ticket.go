@@ -32,6 +32,7 @@ func ticketIssue(a *api) *cobra.Command {
 	flags.Var(cli.Duration(&lifetime, 24*time.Hour, time.Second), "lifetime", "how long the ticket lasts")
 	// Not --address, which a player's LANYARD_ADDRESS would put into every ticket.
 	flags.StringVar(&req.Address, "fixed-address", "", "the only virtual `IP` that the bearer may have")
+	flags.BoolVar(&req.Expose, "expose", false, "let the bearer open public ports")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("network", a.complete(a.networkNames)))
 	return cmd
 }

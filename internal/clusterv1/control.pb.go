@@ -219,6 +219,7 @@ type AttachResponse struct {
 	//
 	//	*AttachResponse_TokenKey
 	//	*AttachResponse_Roster
+	//	*AttachResponse_Exposures
 	Message isAttachResponse_Message `protobuf_oneof:"message"`
 	// The key for players' TLS. It comes with the token key, and again if it changes.
 	ClusterKey    []byte `protobuf:"bytes,3,opt,name=cluster_key,json=clusterKey,proto3" json:"cluster_key,omitempty"`
@@ -281,6 +282,15 @@ func (x *AttachResponse) GetRoster() *Roster {
 	return nil
 }
 
+func (x *AttachResponse) GetExposures() *Exposures {
+	if x != nil {
+		if x, ok := x.Message.(*AttachResponse_Exposures); ok {
+			return x.Exposures
+		}
+	}
+	return nil
+}
+
 func (x *AttachResponse) GetClusterKey() []byte {
 	if x != nil {
 		return x.ClusterKey
@@ -301,9 +311,189 @@ type AttachResponse_Roster struct {
 	Roster *Roster `protobuf:"bytes,2,opt,name=roster,proto3,oneof"`
 }
 
+type AttachResponse_Exposures struct {
+	Exposures *Exposures `protobuf:"bytes,4,opt,name=exposures,proto3,oneof"`
+}
+
 func (*AttachResponse_TokenKey) isAttachResponse_Message() {}
 
 func (*AttachResponse_Roster) isAttachResponse_Message() {}
+
+func (*AttachResponse_Exposures) isAttachResponse_Message() {}
+
+// Exposures is every public port in the cluster that has a member behind it. Each replaces those before it.
+type Exposures struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	All           []*Exposure            `protobuf:"bytes,1,rep,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exposures) Reset() {
+	*x = Exposures{}
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exposures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exposures) ProtoMessage() {}
+
+func (x *Exposures) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exposures.ProtoReflect.Descriptor instead.
+func (*Exposures) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Exposures) GetAll() []*Exposure {
+	if x != nil {
+		return x.All
+	}
+	return nil
+}
+
+type Exposure struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Network       []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
+	Address       uint32                 `protobuf:"fixed32,2,opt,name=address,proto3" json:"address,omitempty"`
+	Port          *PublicPort            `protobuf:"bytes,3,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exposure) Reset() {
+	*x = Exposure{}
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exposure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exposure) ProtoMessage() {}
+
+func (x *Exposure) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exposure.ProtoReflect.Descriptor instead.
+func (*Exposure) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Exposure) GetNetwork() []byte {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *Exposure) GetAddress() uint32 {
+	if x != nil {
+		return x.Address
+	}
+	return 0
+}
+
+func (x *Exposure) GetPort() *PublicPort {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+// PublicPort is as in the wire protocol.
+type PublicPort struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Port          uint32                 `protobuf:"varint,1,opt,name=port,proto3" json:"port,omitempty"`
+	Public        uint32                 `protobuf:"varint,2,opt,name=public,proto3" json:"public,omitempty"`
+	Udp           bool                   `protobuf:"varint,3,opt,name=udp,proto3" json:"udp,omitempty"`
+	Tcp           bool                   `protobuf:"varint,4,opt,name=tcp,proto3" json:"tcp,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublicPort) Reset() {
+	*x = PublicPort{}
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublicPort) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublicPort) ProtoMessage() {}
+
+func (x *PublicPort) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublicPort.ProtoReflect.Descriptor instead.
+func (*PublicPort) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PublicPort) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *PublicPort) GetPublic() uint32 {
+	if x != nil {
+		return x.Public
+	}
+	return 0
+}
+
+func (x *PublicPort) GetUdp() bool {
+	if x != nil {
+		return x.Udp
+	}
+	return false
+}
+
+func (x *PublicPort) GetTcp() bool {
+	if x != nil {
+		return x.Tcp
+	}
+	return false
+}
 
 // Roster is all members of a network at one moment. Each replaces those before it, so any may be skipped.
 type Roster struct {
@@ -318,7 +508,7 @@ type Roster struct {
 
 func (x *Roster) Reset() {
 	*x = Roster{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[3]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +520,7 @@ func (x *Roster) String() string {
 func (*Roster) ProtoMessage() {}
 
 func (x *Roster) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[3]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +533,7 @@ func (x *Roster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roster.ProtoReflect.Descriptor instead.
 func (*Roster) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{3}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Roster) GetNetwork() []byte {
@@ -389,7 +579,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[4]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +591,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[4]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +604,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{4}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Member) GetId() uint64 {
@@ -490,16 +680,22 @@ type JoinRequest struct {
 	Player  []byte `protobuf:"bytes,5,opt,name=player,proto3" json:"player,omitempty"`
 	Address uint32 `protobuf:"fixed32,6,opt,name=address,proto3" json:"address,omitempty"`
 	// The client and the relay both have the extensions.
-	Extended      bool   `protobuf:"varint,7,opt,name=extended,proto3" json:"extended,omitempty"`
-	Secret        []byte `protobuf:"bytes,8,opt,name=secret,proto3" json:"secret,omitempty"`
-	Encrypted     bool   `protobuf:"varint,9,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	Extended    bool          `protobuf:"varint,7,opt,name=extended,proto3" json:"extended,omitempty"`
+	Secret      []byte        `protobuf:"bytes,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	Encrypted   bool          `protobuf:"varint,9,opt,name=encrypted,proto3" json:"encrypted,omitempty"`
+	PublicPorts []*PublicPort `protobuf:"bytes,10,rep,name=public_ports,json=publicPorts,proto3" json:"public_ports,omitempty"`
+	// The relay's range of those, or zeros.
+	FirstPublicPort uint32 `protobuf:"varint,11,opt,name=first_public_port,json=firstPublicPort,proto3" json:"first_public_port,omitempty"`
+	LastPublicPort  uint32 `protobuf:"varint,12,opt,name=last_public_port,json=lastPublicPort,proto3" json:"last_public_port,omitempty"`
+	// The client is the relay's own gateway, which has no ticket, and `network` is an id.
+	Gateway       bool `protobuf:"varint,13,opt,name=gateway,proto3" json:"gateway,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[5]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +707,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[5]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +720,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{5}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *JoinRequest) GetRelay() uint64 {
@@ -590,6 +786,34 @@ func (x *JoinRequest) GetEncrypted() bool {
 	return false
 }
 
+func (x *JoinRequest) GetPublicPorts() []*PublicPort {
+	if x != nil {
+		return x.PublicPorts
+	}
+	return nil
+}
+
+func (x *JoinRequest) GetFirstPublicPort() uint32 {
+	if x != nil {
+		return x.FirstPublicPort
+	}
+	return 0
+}
+
+func (x *JoinRequest) GetLastPublicPort() uint32 {
+	if x != nil {
+		return x.LastPublicPort
+	}
+	return 0
+}
+
+func (x *JoinRequest) GetGateway() bool {
+	if x != nil {
+		return x.Gateway
+	}
+	return false
+}
+
 type JoinResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Outcome:
@@ -603,7 +827,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[6]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +839,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[6]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +852,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{6}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *JoinResponse) GetOutcome() isJoinResponse_Outcome {
@@ -681,14 +905,15 @@ type Admission struct {
 	// The network's name, for the relay's log.
 	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
 	// With which an extended client resumes.
-	Secret        []byte `protobuf:"bytes,5,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret        []byte        `protobuf:"bytes,5,opt,name=secret,proto3" json:"secret,omitempty"`
+	PublicPorts   []*PublicPort `protobuf:"bytes,6,rep,name=public_ports,json=publicPorts,proto3" json:"public_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[7]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +925,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[7]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +938,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{7}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Admission) GetMember() *Member {
@@ -751,6 +976,13 @@ func (x *Admission) GetSecret() []byte {
 	return nil
 }
 
+func (x *Admission) GetPublicPorts() []*PublicPort {
+	if x != nil {
+		return x.PublicPorts
+	}
+	return nil
+}
+
 // Refusal is the Reject to send.
 type Refusal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -762,7 +994,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[8]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +1006,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[8]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +1019,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{8}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Refusal) GetCode() uint32 {
@@ -818,7 +1050,7 @@ type LeaveRequest struct {
 
 func (x *LeaveRequest) Reset() {
 	*x = LeaveRequest{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[9]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1062,7 @@ func (x *LeaveRequest) String() string {
 func (*LeaveRequest) ProtoMessage() {}
 
 func (x *LeaveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[9]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1075,7 @@ func (x *LeaveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveRequest.ProtoReflect.Descriptor instead.
 func (*LeaveRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{9}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LeaveRequest) GetNetwork() []byte {
@@ -889,7 +1121,7 @@ type LeaveResponse struct {
 
 func (x *LeaveResponse) Reset() {
 	*x = LeaveResponse{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[10]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1133,7 @@ func (x *LeaveResponse) String() string {
 func (*LeaveResponse) ProtoMessage() {}
 
 func (x *LeaveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[10]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1146,7 @@ func (x *LeaveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveResponse.ProtoReflect.Descriptor instead.
 func (*LeaveResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{10}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{13}
 }
 
 type DetachRequest struct {
@@ -926,7 +1158,7 @@ type DetachRequest struct {
 
 func (x *DetachRequest) Reset() {
 	*x = DetachRequest{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[11]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -938,7 +1170,7 @@ func (x *DetachRequest) String() string {
 func (*DetachRequest) ProtoMessage() {}
 
 func (x *DetachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[11]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -951,7 +1183,7 @@ func (x *DetachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachRequest.ProtoReflect.Descriptor instead.
 func (*DetachRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{11}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DetachRequest) GetRelay() uint64 {
@@ -969,7 +1201,7 @@ type DetachResponse struct {
 
 func (x *DetachResponse) Reset() {
 	*x = DetachResponse{}
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[12]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1213,7 @@ func (x *DetachResponse) String() string {
 func (*DetachResponse) ProtoMessage() {}
 
 func (x *DetachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[12]
+	mi := &file_lanyard_cluster_v1_control_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1226,7 @@ func (x *DetachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DetachResponse.ProtoReflect.Descriptor instead.
 func (*DetachResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{12}
+	return file_lanyard_cluster_v1_control_proto_rawDescGZIP(), []int{15}
 }
 
 var File_lanyard_cluster_v1_control_proto protoreflect.FileDescriptor
@@ -1014,13 +1246,26 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\vservice_key\x18\x04 \x01(\tR\n" +
 	"serviceKey\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x124\n" +
-	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"\x91\x01\n" +
+	"\astarted\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\"\xd0\x01\n" +
 	"\x0eAttachResponse\x12\x1d\n" +
 	"\ttoken_key\x18\x01 \x01(\fH\x00R\btokenKey\x124\n" +
-	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterH\x00R\x06roster\x12\x1f\n" +
+	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterH\x00R\x06roster\x12=\n" +
+	"\texposures\x18\x04 \x01(\v2\x1d.lanyard.cluster.v1.ExposuresH\x00R\texposures\x12\x1f\n" +
 	"\vcluster_key\x18\x03 \x01(\fR\n" +
 	"clusterKeyB\t\n" +
-	"\amessage\"t\n" +
+	"\amessage\";\n" +
+	"\tExposures\x12.\n" +
+	"\x03all\x18\x01 \x03(\v2\x1c.lanyard.cluster.v1.ExposureR\x03all\"r\n" +
+	"\bExposure\x12\x18\n" +
+	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\aR\aaddress\x122\n" +
+	"\x04port\x18\x03 \x01(\v2\x1e.lanyard.cluster.v1.PublicPortR\x04port\"\\\n" +
+	"\n" +
+	"PublicPort\x12\x12\n" +
+	"\x04port\x18\x01 \x01(\rR\x04port\x12\x16\n" +
+	"\x06public\x18\x02 \x01(\rR\x06public\x12\x10\n" +
+	"\x03udp\x18\x03 \x01(\bR\x03udp\x12\x10\n" +
+	"\x03tcp\x18\x04 \x01(\bR\x03tcp\"t\n" +
 	"\x06Roster\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x124\n" +
@@ -1036,7 +1281,7 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\anetmask\x18\x06 \x01(\aR\anetmask\x12\x16\n" +
 	"\x06tenure\x18\a \x01(\rR\x06tenure\x12\x12\n" +
 	"\x04away\x18\b \x01(\bR\x04away\x12\x1c\n" +
-	"\tencrypted\x18\t \x01(\bR\tencrypted\"\xf9\x01\n" +
+	"\tencrypted\x18\t \x01(\bR\tencrypted\"\xac\x03\n" +
 	"\vJoinRequest\x12\x14\n" +
 	"\x05relay\x18\x01 \x01(\x06R\x05relay\x12\x1e\n" +
 	"\n" +
@@ -1048,18 +1293,24 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"\aaddress\x18\x06 \x01(\aR\aaddress\x12\x1a\n" +
 	"\bextended\x18\a \x01(\bR\bextended\x12\x16\n" +
 	"\x06secret\x18\b \x01(\fR\x06secret\x12\x1c\n" +
-	"\tencrypted\x18\t \x01(\bR\tencrypted\"\x91\x01\n" +
+	"\tencrypted\x18\t \x01(\bR\tencrypted\x12A\n" +
+	"\fpublic_ports\x18\n" +
+	" \x03(\v2\x1e.lanyard.cluster.v1.PublicPortR\vpublicPorts\x12*\n" +
+	"\x11first_public_port\x18\v \x01(\rR\x0ffirstPublicPort\x12(\n" +
+	"\x10last_public_port\x18\f \x01(\rR\x0elastPublicPort\x12\x18\n" +
+	"\agateway\x18\r \x01(\bR\agateway\"\x91\x01\n" +
 	"\fJoinResponse\x12=\n" +
 	"\tadmission\x18\x01 \x01(\v2\x1d.lanyard.cluster.v1.AdmissionH\x00R\tadmission\x127\n" +
 	"\arefusal\x18\x02 \x01(\v2\x1b.lanyard.cluster.v1.RefusalH\x00R\arefusalB\t\n" +
-	"\aoutcome\"\xc6\x01\n" +
+	"\aoutcome\"\x89\x02\n" +
 	"\tAdmission\x122\n" +
 	"\x06member\x18\x01 \x01(\v2\x1a.lanyard.cluster.v1.MemberR\x06member\x122\n" +
 	"\x06roster\x18\x02 \x01(\v2\x1a.lanyard.cluster.v1.RosterR\x06roster\x12\x1f\n" +
 	"\vipx_network\x18\x03 \x01(\rR\n" +
 	"ipxNetwork\x12\x18\n" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
-	"\x06secret\x18\x05 \x01(\fR\x06secret\"7\n" +
+	"\x06secret\x18\x05 \x01(\fR\x06secret\x12A\n" +
+	"\fpublic_ports\x18\x06 \x03(\v2\x1e.lanyard.cluster.v1.PublicPortR\vpublicPorts\"7\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\x88\x01\n" +
@@ -1091,45 +1342,53 @@ func file_lanyard_cluster_v1_control_proto_rawDescGZIP() []byte {
 	return file_lanyard_cluster_v1_control_proto_rawDescData
 }
 
-var file_lanyard_cluster_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_lanyard_cluster_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_lanyard_cluster_v1_control_proto_goTypes = []any{
 	(*AttachRequest)(nil),         // 0: lanyard.cluster.v1.AttachRequest
 	(*Registration)(nil),          // 1: lanyard.cluster.v1.Registration
 	(*AttachResponse)(nil),        // 2: lanyard.cluster.v1.AttachResponse
-	(*Roster)(nil),                // 3: lanyard.cluster.v1.Roster
-	(*Member)(nil),                // 4: lanyard.cluster.v1.Member
-	(*JoinRequest)(nil),           // 5: lanyard.cluster.v1.JoinRequest
-	(*JoinResponse)(nil),          // 6: lanyard.cluster.v1.JoinResponse
-	(*Admission)(nil),             // 7: lanyard.cluster.v1.Admission
-	(*Refusal)(nil),               // 8: lanyard.cluster.v1.Refusal
-	(*LeaveRequest)(nil),          // 9: lanyard.cluster.v1.LeaveRequest
-	(*LeaveResponse)(nil),         // 10: lanyard.cluster.v1.LeaveResponse
-	(*DetachRequest)(nil),         // 11: lanyard.cluster.v1.DetachRequest
-	(*DetachResponse)(nil),        // 12: lanyard.cluster.v1.DetachResponse
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Exposures)(nil),             // 3: lanyard.cluster.v1.Exposures
+	(*Exposure)(nil),              // 4: lanyard.cluster.v1.Exposure
+	(*PublicPort)(nil),            // 5: lanyard.cluster.v1.PublicPort
+	(*Roster)(nil),                // 6: lanyard.cluster.v1.Roster
+	(*Member)(nil),                // 7: lanyard.cluster.v1.Member
+	(*JoinRequest)(nil),           // 8: lanyard.cluster.v1.JoinRequest
+	(*JoinResponse)(nil),          // 9: lanyard.cluster.v1.JoinResponse
+	(*Admission)(nil),             // 10: lanyard.cluster.v1.Admission
+	(*Refusal)(nil),               // 11: lanyard.cluster.v1.Refusal
+	(*LeaveRequest)(nil),          // 12: lanyard.cluster.v1.LeaveRequest
+	(*LeaveResponse)(nil),         // 13: lanyard.cluster.v1.LeaveResponse
+	(*DetachRequest)(nil),         // 14: lanyard.cluster.v1.DetachRequest
+	(*DetachResponse)(nil),        // 15: lanyard.cluster.v1.DetachResponse
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_lanyard_cluster_v1_control_proto_depIdxs = []int32{
 	1,  // 0: lanyard.cluster.v1.AttachRequest.registration:type_name -> lanyard.cluster.v1.Registration
-	13, // 1: lanyard.cluster.v1.Registration.started:type_name -> google.protobuf.Timestamp
-	3,  // 2: lanyard.cluster.v1.AttachResponse.roster:type_name -> lanyard.cluster.v1.Roster
-	4,  // 3: lanyard.cluster.v1.Roster.members:type_name -> lanyard.cluster.v1.Member
-	7,  // 4: lanyard.cluster.v1.JoinResponse.admission:type_name -> lanyard.cluster.v1.Admission
-	8,  // 5: lanyard.cluster.v1.JoinResponse.refusal:type_name -> lanyard.cluster.v1.Refusal
-	4,  // 6: lanyard.cluster.v1.Admission.member:type_name -> lanyard.cluster.v1.Member
-	3,  // 7: lanyard.cluster.v1.Admission.roster:type_name -> lanyard.cluster.v1.Roster
-	0,  // 8: lanyard.cluster.v1.ControlService.Attach:input_type -> lanyard.cluster.v1.AttachRequest
-	5,  // 9: lanyard.cluster.v1.ControlService.Join:input_type -> lanyard.cluster.v1.JoinRequest
-	9,  // 10: lanyard.cluster.v1.ControlService.Leave:input_type -> lanyard.cluster.v1.LeaveRequest
-	11, // 11: lanyard.cluster.v1.ControlService.Detach:input_type -> lanyard.cluster.v1.DetachRequest
-	2,  // 12: lanyard.cluster.v1.ControlService.Attach:output_type -> lanyard.cluster.v1.AttachResponse
-	6,  // 13: lanyard.cluster.v1.ControlService.Join:output_type -> lanyard.cluster.v1.JoinResponse
-	10, // 14: lanyard.cluster.v1.ControlService.Leave:output_type -> lanyard.cluster.v1.LeaveResponse
-	12, // 15: lanyard.cluster.v1.ControlService.Detach:output_type -> lanyard.cluster.v1.DetachResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	16, // 1: lanyard.cluster.v1.Registration.started:type_name -> google.protobuf.Timestamp
+	6,  // 2: lanyard.cluster.v1.AttachResponse.roster:type_name -> lanyard.cluster.v1.Roster
+	3,  // 3: lanyard.cluster.v1.AttachResponse.exposures:type_name -> lanyard.cluster.v1.Exposures
+	4,  // 4: lanyard.cluster.v1.Exposures.all:type_name -> lanyard.cluster.v1.Exposure
+	5,  // 5: lanyard.cluster.v1.Exposure.port:type_name -> lanyard.cluster.v1.PublicPort
+	7,  // 6: lanyard.cluster.v1.Roster.members:type_name -> lanyard.cluster.v1.Member
+	5,  // 7: lanyard.cluster.v1.JoinRequest.public_ports:type_name -> lanyard.cluster.v1.PublicPort
+	10, // 8: lanyard.cluster.v1.JoinResponse.admission:type_name -> lanyard.cluster.v1.Admission
+	11, // 9: lanyard.cluster.v1.JoinResponse.refusal:type_name -> lanyard.cluster.v1.Refusal
+	7,  // 10: lanyard.cluster.v1.Admission.member:type_name -> lanyard.cluster.v1.Member
+	6,  // 11: lanyard.cluster.v1.Admission.roster:type_name -> lanyard.cluster.v1.Roster
+	5,  // 12: lanyard.cluster.v1.Admission.public_ports:type_name -> lanyard.cluster.v1.PublicPort
+	0,  // 13: lanyard.cluster.v1.ControlService.Attach:input_type -> lanyard.cluster.v1.AttachRequest
+	8,  // 14: lanyard.cluster.v1.ControlService.Join:input_type -> lanyard.cluster.v1.JoinRequest
+	12, // 15: lanyard.cluster.v1.ControlService.Leave:input_type -> lanyard.cluster.v1.LeaveRequest
+	14, // 16: lanyard.cluster.v1.ControlService.Detach:input_type -> lanyard.cluster.v1.DetachRequest
+	2,  // 17: lanyard.cluster.v1.ControlService.Attach:output_type -> lanyard.cluster.v1.AttachResponse
+	9,  // 18: lanyard.cluster.v1.ControlService.Join:output_type -> lanyard.cluster.v1.JoinResponse
+	13, // 19: lanyard.cluster.v1.ControlService.Leave:output_type -> lanyard.cluster.v1.LeaveResponse
+	15, // 20: lanyard.cluster.v1.ControlService.Detach:output_type -> lanyard.cluster.v1.DetachResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_lanyard_cluster_v1_control_proto_init() }
@@ -1145,8 +1404,9 @@ func file_lanyard_cluster_v1_control_proto_init() {
 	file_lanyard_cluster_v1_control_proto_msgTypes[2].OneofWrappers = []any{
 		(*AttachResponse_TokenKey)(nil),
 		(*AttachResponse_Roster)(nil),
+		(*AttachResponse_Exposures)(nil),
 	}
-	file_lanyard_cluster_v1_control_proto_msgTypes[6].OneofWrappers = []any{
+	file_lanyard_cluster_v1_control_proto_msgTypes[9].OneofWrappers = []any{
 		(*JoinResponse_Admission)(nil),
 		(*JoinResponse_Refusal)(nil),
 	}
@@ -1156,7 +1416,7 @@ func file_lanyard_cluster_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lanyard_cluster_v1_control_proto_rawDesc), len(file_lanyard_cluster_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,8 @@ type Grant struct {
 	IssuedAt time.Time
 	// Address, if not zero, is the only address that the client may have.
 	Address wire.Addr
+	// Expose lets the client open public ports.
+	Expose bool
 	// Expired limits the client to the address that is held for its ticket.
 	Expired bool
 }
@@ -41,7 +43,7 @@ type Secret struct {
 // Authenticate implements Authenticator.
 func (s Secret) Authenticate(ctx context.Context, hello wire.Hello) (Grant, error) {
 	if link.SameSecret(hello.Ticket, s.Secret) {
-		return Grant{Network: hello.Network, Player: hello.Player}, nil
+		return Grant{Network: hello.Network, Player: hello.Player, Expose: true}, nil
 	}
 	return s.Otherwise.Authenticate(ctx, hello)
 }

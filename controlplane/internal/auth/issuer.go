@@ -41,6 +41,7 @@ type accountClaims struct {
 	Network  string `json:"network"`
 	Player   string `json:"player"`
 	Address  string `json:"address"`
+	Expose   bool   `json:"expose"`
 	Name     string `json:"name"`
 	Username string `json:"preferred_username"`
 }
@@ -129,6 +130,7 @@ func (i *Issuer) grant(payload []byte, hello wire.Hello) (Grant, error) {
 		TicketID: cmp.Or(c.ID, digest(payload)),
 		IssuedAt: c.IssuedAt.Time().UTC(),
 		Address:  address,
+		Expose:   c.Expose,
 		Expired:  !now.Before(c.Expiry.Time()),
 	}, nil
 }

@@ -38,6 +38,7 @@ type claims struct {
 	Network string `json:"network"`
 	Player  string `json:"player"`
 	Address string `json:"address,omitempty"`
+	Expose  bool   `json:"expose,omitempty"`
 	// IssuedMicro tells a ticket from one that was revoked within the same second.
 	IssuedMicro int64 `json:"iat_us"`
 }
@@ -58,7 +59,7 @@ func (t Tickets) Issue(g Grant, expiry time.Time) (ticket, id string, err error)
 			ID:       rand.Text() + "-" + strconv.FormatInt(expiry.Unix(), 36),
 			IssuedAt: jwt.NewNumericDate(now), Expiry: jwt.NewNumericDate(expiry),
 		},
-		Network: g.Network, Player: g.Player, IssuedMicro: now.UnixMicro(),
+		Network: g.Network, Player: g.Player, Expose: g.Expose, IssuedMicro: now.UnixMicro(),
 	}
 	if g.Address != 0 {
 		c.Address = g.Address.String()
@@ -103,7 +104,7 @@ func (t Tickets) Authenticate(ctx context.Context, hello wire.Hello) (Grant, err
 	}
 	address, _ := fixedAddress(c.Address) // Issue wrote it
 	return Grant{
-		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID, Address: address,
+		Network: c.Network, Player: c.Player, Subject: c.Subject, TicketID: c.ID, Address: address, Expose: c.Expose,
 		IssuedAt: time.UnixMicro(c.IssuedMicro).UTC(), Expired: !time.Now().Before(c.Expiry.Time()),
 	}, nil
 }

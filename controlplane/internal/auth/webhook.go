@@ -40,6 +40,7 @@ type verdict struct {
 	Player   string `json:"player"`
 	Subject  string `json:"subject"`
 	Address  string `json:"address"`
+	Expose   bool   `json:"expose"`
 	IssuedAt string `json:"issuedAt"`
 }
 
@@ -119,7 +120,7 @@ func (v verdict) grant(hello wire.Hello) (Grant, error) {
 	}
 	grant := Grant{
 		Network: cmp.Or(v.Network, hello.Network), Player: cmp.Or(v.Player, hello.Player),
-		Subject: v.Subject, IssuedAt: issuedAt.UTC(), Address: address,
+		Subject: v.Subject, IssuedAt: issuedAt.UTC(), Address: address, Expose: v.Expose,
 	}
 	if hello.Ticket != "" {
 		grant.TicketID = digest([]byte(hello.Ticket))

@@ -15,8 +15,9 @@ type Feed struct {
 	wake   wake.Signal
 
 	// Guarded by mirror.mu.
-	followed map[NetworkID]struct{}
-	changed  map[NetworkID]struct{}
+	followed     map[NetworkID]struct{}
+	changed      map[NetworkID]struct{}
+	portsChanged bool
 }
 
 // Feed starts a feed, whose first rosters are those of the networks in which the relay has members.
@@ -54,7 +55,7 @@ func (f *Feed) Unfollow(network NetworkID) {
 	delete(f.followed, network)
 }
 
-// Next waits for changes, and returns the current roster of each network that has had one.
+// Next waits for changes, and returns the current roster of each network that has had one. If that is none, see Exposers.
 func (f *Feed) Next(ctx context.Context) ([]Roster, error) {
 	select {
 	case <-ctx.Done():
@@ -78,6 +79,7 @@ func (f *Feed) changedLocked(network NetworkID) {
 }
 
 func (f *Feed) markAllLocked() {
+	f.portsChanged = true
 	for network := range f.followed {
 		f.markLocked(network)
 	}

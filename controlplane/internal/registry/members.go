@@ -51,6 +51,10 @@ func (s Seat) connection() connection { return connection{s.ID(), s.Revision} }
 // whether they are still connected: their leave may be on its way. One that is away counts as dead.
 func (r *Registry) Join(ctx context.Context, c Claim, alive Prober) (Roster, error) {
 	c.NetworkID, c.Netmask = NetworkIDOf(c.Network), r.rules.netmask()
+	if c.Address == 0 && len(c.PublicPorts) > 0 {
+		seats, _ := r.mirror.network(c.NetworkID)
+		c.Address = c.earlierSeat(seats).Address
+	}
 	probed := verdicts{}
 	for {
 		roster, rival, err := r.tryJoin(ctx, c, probed)
@@ -71,7 +75,7 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive verdicts) (_ Rost
 		return Roster{}, nil, err
 	}
 	for asked := c.Address; ; {
-		seats, stamp := r.mirror.network(c.NetworkID)
+		seats, networkStamp := r.mirror.network(c.NetworkID)
 		now := time.Now().UTC()
 		banStamp, banned := r.mirror.banned(c.Seat, now)
 		if banned != nil {
@@ -90,7 +94,13 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive verdicts) (_ Rost
 		address, refusal := r.rules.place(c, seats, now)
 		seat := c.Seat
 		seat.Address, seat.Since = address, now
-		ops := []clientv3.Op{put(seat.key(), seat), stamp.renew()}
+		stamps, ops := []stamp{networkStamp, banStamp}, []clientv3.Op{networkStamp.renew()}
+		if len(c.PublicPorts) > 0 && refusal == nil {
+			exposers, portStamp := r.mirror.exposing()
+			seat.PublicPorts, refusal = r.rules.newPortBook(c, exposers, seats, now).assign(c.PublicPorts)
+			stamps, ops = append(stamps, portStamp), append(ops, portStamp.renew())
+		}
+		ops = append(ops, put(seat.key(), seat))
 		for _, a := range dead {
 			if a != address { // the limits were counted without it
 				ops = append(ops, put(seats[a].key(), seats[a]))
@@ -100,10 +110,10 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive verdicts) (_ Rost
 			if s, found := c.unprobed(seats, alive); found {
 				return Roster{}, &s, nil
 			}
-			ops = []clientv3.Op{clientv3.OpGet(stamp.key())} // without a read, etcd would not consult its leader
+			ops = []clientv3.Op{clientv3.OpGet(networkStamp.key())} // without a read, etcd would not consult its leader
 		}
 
-		resp, err := r.commit(ctx, []clientv3.Cmp{stamp.unchanged(), banStamp.unchanged()}, ops...)
+		resp, err := r.commit(ctx, allUnchanged(stamps), ops...)
 		switch {
 		case err != nil:
 			return Roster{}, nil, err
@@ -114,7 +124,7 @@ func (r *Registry) tryJoin(ctx context.Context, c Claim, alive verdicts) (_ Rost
 			seats[address] = seat
 			return seats.roster(c.NetworkID, seat.Revision), nil, nil
 		}
-		if err := r.mirror.awaitChange(ctx, stamp, banStamp); err != nil {
+		if err := r.mirror.awaitChange(ctx, stamps...); err != nil {
 			return Roster{}, nil, err
 		}
 	}

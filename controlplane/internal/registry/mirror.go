@@ -34,6 +34,7 @@ type mirror struct {
 	stamps     map[NetworkID]int64
 	relays     map[RelayID]*relayState
 	bans       bans
+	exposers   map[string]Seat   // the seats that have public ports, by key
 	playing    map[NetworkID]int // members, of the networks that have any
 	census     Census
 	feeds      map[*Feed]struct{}
@@ -80,7 +81,7 @@ func (m *mirror) load(ctx context.Context, etcd *clientv3.Client) error {
 
 func (m *mirror) resetLocked() {
 	m.networks, m.stamps, m.relays = map[NetworkID]seating{}, map[NetworkID]int64{}, map[RelayID]*relayState{}
-	m.bans, m.playing, m.census = bans{}, map[NetworkID]int{}, Census{}
+	m.bans, m.exposers, m.playing, m.census = bans{}, map[string]Seat{}, map[NetworkID]int{}, Census{}
 }
 
 // follow applies changes until ctx ends. A member that has lost its leader ends the watch, which goes on at another.
@@ -185,6 +186,7 @@ func (m *mirror) applySeatLocked(kv *mvccpb.KeyValue) error {
 	if !deleted(kv) {
 		m.countLocked(s, +1)
 	}
+	m.applyPortsLocked(old, s)
 	if old.Live() || s.Live() {
 		for f := range m.feeds {
 			f.changedLocked(s.NetworkID)

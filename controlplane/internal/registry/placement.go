@@ -18,6 +18,8 @@ type Claim struct {
 	Fixed bool
 	// ReclaimOnly is for an expired ticket, which gets the address that waits for it or none.
 	ReclaimOnly bool
+	// PortRange is where the seat's PublicPorts come from.
+	PortRange PortRange
 }
 
 // owns reports whether s is, or was, the seat of the claim's player.
@@ -31,6 +33,7 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 	var own, oldest Seat // of the seats that are held; their Address is zero if there is none
 	for _, s := range seats {
 		switch {
+		case s.Live() && s.Gateway:
 		case s.Live():
 			members++
 			if c.TicketID != "" && s.TicketID == c.TicketID {
@@ -52,7 +55,7 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 		return 0, wire.Reject{
 			Code: wire.RejectUnauthorized, Message: fmt.Sprintf("the ticket is already in use by %d players", withTicket),
 		}
-	case members >= r.MaxMembers:
+	case members >= r.MaxMembers && !c.Gateway:
 		return 0, wire.Reject{Code: wire.RejectNetworkFull, Message: fmt.Sprintf("the network is full, with %d members", members)}
 	}
 	if c.Fixed {
@@ -73,7 +76,12 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 	if own.Address != 0 {
 		return own.Address, nil
 	}
-	for a, last := r.bounds(); a < last; a++ {
+	first, last := r.bounds()
+	for offset := range last - first {
+		a := first + offset
+		if c.Gateway { // from the other end, out of the way of fixed addresses
+			a = last - offset
+		}
 		if free(a) {
 			return a, nil
 		}

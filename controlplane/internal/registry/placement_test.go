@@ -54,7 +54,7 @@ func TestPlacement(t *testing.T) {
 			for _, s := range c.seats {
 				seats[s.Address] = s
 			}
-			got, err := rules.place(Claim{Seat{Address: net + c.ask, Owner: "me", TicketID: "t"}, c.fixed, c.expired}, seats, now)
+			got, err := rules.place(Claim{Seat: Seat{Address: net + c.ask, Owner: "me", TicketID: "t"}, Fixed: c.fixed, ReclaimOnly: c.expired}, seats, now)
 			reject, _ := errors.AsType[wire.Reject](err)
 			if reject.Code != c.refusal || err == nil && got != net+c.want {
 				t.Fatalf("got %v, %v", got, err)

@@ -57,7 +57,7 @@ func (m *mirror) emptyNetworks() (found []stamp) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, revision := range m.stamps {
-		if m.networks[id] == nil && id != allBans {
+		if m.networks[id] == nil && id != allBans && id != allPorts {
 			found = append(found, stamp{id, revision})
 		}
 	}

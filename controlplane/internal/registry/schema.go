@@ -97,6 +97,10 @@ type Seat struct {
 	Subject  string    `json:"subject,omitempty"`
 	TicketID string    `json:"ticketId,omitempty"`
 	IssuedAt time.Time `json:"issuedAt,omitzero"` // of the ticket
+	// PublicPorts wait for their player with the address.
+	PublicPorts []PublicPort `json:"publicPorts,omitempty"`
+	// Gateway is a relay's own member, which stands for its guests.
+	Gateway bool `json:"gateway,omitzero"`
 	// Since is when the member joined, or when it left.
 	Since time.Time `json:"since"`
 	// The rest is zero in a held seat.
@@ -130,6 +134,13 @@ type stamp struct {
 func (s stamp) key() string { return stampPrefix + s.network.String() }
 
 func (s stamp) unchanged() clientv3.Cmp { return unchanged(s.key(), s.revision) }
+
+func allUnchanged(stamps []stamp) (conditions []clientv3.Cmp) {
+	for _, s := range stamps {
+		conditions = append(conditions, s.unchanged())
+	}
+	return conditions
+}
 
 func (s stamp) renew() clientv3.Op { return clientv3.OpPut(s.key(), "") }
 

@@ -19,7 +19,7 @@ func TestStoredDataOfVersion1(t *testing.T) {
 	at, hash := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), sha256.Sum256([]byte(apiKey))
 	ring := keyring{TokenKey: make([]byte, 32), Signing: []SigningKey{{"K1", make([]byte, 64), at}}}
 	relay := Relay{"10.0.0.1:4000", link.Pin{Certificate: []byte("c"), Key: "k"}, "n", "i", at}
-	member := Seat{NetworkIDOf("lan"), 0x0A0D2505, 0, 1, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", at, at, 0xAB, 3, true, 2, true}
+	member := Seat{NetworkIDOf("lan"), 0x0A0D2505, 0, 1, "Lan", 0xFFFFFF00, "o", "Al", "s", "t", at, []PublicPort{{1, 2, true, true}}, true, at, 0xAB, 3, true, 2, true}
 	held := Seat{NetworkID: member.NetworkID, Address: 0x0A0D2506, Network: "Lan", Owner: "p", Since: at}
 	key := APIKey{"ABCDEFGHIJKL", "n", true, "p", at, hash[:]}
 	banned := bans{{banTicket, "t"}: {At: at, Until: at}, {banSubject, "s"}: {At: at}, playerTarget(member): {At: at, Until: at}}
@@ -31,7 +31,8 @@ func TestStoredDataOfVersion1(t *testing.T) {
 		"/lanyard/relays/00000000000000ab": `{"serviceAddress":"10.0.0.1:4000","pin":{"certificate":"Yw==","key":"k"},` +
 			`"name":"n","instance":"i","started":` + newYear + `}`,
 		"/lanyard/seats/" + network + "/10.13.37.5": `{"joined":1,"network":"Lan","netmask":4294967040,"owner":"o","name":"Al","subject":"s",` +
-			`"ticketId":"t","issuedAt":` + newYear + `,"since":` + newYear + `,"relay":"00000000000000ab","connection":3,"encrypted":true,"tenure":2,"away":true}`,
+			`"ticketId":"t","issuedAt":` + newYear + `,"publicPorts":[{"port":1,"public":2,"udp":true,"tcp":true}],"gateway":true,` +
+			`"since":` + newYear + `,"relay":"00000000000000ab","connection":3,"encrypted":true,"tenure":2,"away":true}`,
 		"/lanyard/seats/" + network + "/10.13.37.6":                         `{"network":"Lan","netmask":0,"owner":"p","since":` + newYear + `}`,
 		"/lanyard/stamps/" + network:                                        "",
 		"/lanyard/bans/ticket/dA":                                           `{"at":` + newYear + `,"until":` + newYear + `}`,

@@ -69,13 +69,13 @@ func NewLink(conn grpc.ClientConnInterface, registration *clusterv1.Registration
 	}
 }
 
-// Run passes rosters to onRoster until ctx ends.
-func (l *Link) Run(ctx context.Context, onRoster func(*clusterv1.Roster)) error {
+// Run passes each of the control plane's messages to onNews until ctx ends.
+func (l *Link) Run(ctx context.Context, onNews func(*clusterv1.AttachResponse)) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { l.leaves.run(ctx); return nil })
 	g.Go(func() error {
 		for {
-			err := l.attach(ctx, onRoster)
+			err := l.attach(ctx, onNews)
 			if errors.Is(err, errNewCluster) {
 				return err
 			}
@@ -127,7 +127,7 @@ func (l *Link) TokenKey(ctx context.Context) ([]byte, error) {
 	return nil, errors.New("it did not answer")
 }
 
-func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) (err error) {
+func (l *Link) attach(ctx context.Context, onNews func(*clusterv1.AttachResponse)) (err error) {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -166,9 +166,7 @@ func (l *Link) attach(ctx context.Context, onRoster func(*clusterv1.Roster)) (er
 		if err != nil {
 			return err
 		}
-		if roster := resp.GetRoster(); roster != nil {
-			onRoster(roster)
-		}
+		onNews(resp)
 		if err := l.takeClusterKey(resp); err != nil {
 			return err
 		}

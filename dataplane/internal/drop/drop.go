@@ -24,6 +24,11 @@ const (
 	PacketRate                  // the sender is over its rate of datagrams, or of other UDP packets
 	BroadcastRate               // the sender is over its rate of broadcasts
 	ByteRate                    // the sender is over its rate of bytes
+	NotExposed                  // it came to a public port that has no member behind it; counts connections too, as do the next two
+	TooManyGuests               // the public port or the relay has no room for its sender
+	NoGateway                   // the relay is draining, or could not join the member's network
+	NotPaired                   // it came to the pairing port from a flow that has no partner, and did not get it one
+	TooManyPairs                // there was no room for its flow, or a flow that was waiting had to give way
 	StaleSender                 // the sender has left, or lost its address to a newer member
 	NoSuchMember                // nobody has the address that it was sent to
 	MeshBacklog                 // NATS did not take it in time
@@ -40,6 +45,7 @@ var names = [reasons]string{
 	SocketOverrun: "socket_overrun", Malformed: "malformed", BadToken: "bad_token", UnknownClient: "unknown_client", TooLarge: "too_large",
 	NotSealed: "not_sealed", BadSeal: "bad_seal", Replayed: "replayed", UnknownPath: "unknown_path", Incomplete: "incomplete",
 	PacketRate: "packet_rate", BroadcastRate: "broadcast_rate", ByteRate: "byte_rate",
+	NotExposed: "not_exposed", TooManyGuests: "too_many_guests", NoGateway: "no_gateway", NotPaired: "not_paired", TooManyPairs: "too_many_pairs",
 	StaleSender: "stale_sender", NoSuchMember: "no_such_member",
 	MeshBacklog: "mesh_backlog", MeshDown: "mesh_down", MeshOverrun: "mesh_overrun", MeshStale: "mesh_stale",
 	ReaderBacklog: "reader_backlog", ReaderStale: "reader_stale", SendFailed: "send_failed",

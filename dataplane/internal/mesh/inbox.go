@@ -45,7 +45,7 @@ func (m *Mesh) receive(message []byte, handle Handler) {
 	}
 	handle(h.from, func(yield func(Kind, []byte) bool) {
 		for kind, body := range records {
-			if late && kind == Datagram {
+			if late && kind.perishable() {
 				m.drops.Add(drop.MeshStale, 1)
 			} else if !m.receiveOwn(h, kind, body) && !yield(kind, body) {
 				return

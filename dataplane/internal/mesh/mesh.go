@@ -42,14 +42,18 @@ type Kind uint8
 
 // The kinds of record.
 const (
-	Datagram Kind = 1 // the only kind that is dropped for being late
+	Datagram Kind = 1
 	Segment  Kind = 2
 	Signal   Kind = 3
+	Pairing  Kind = 7
 
 	beacon   Kind = 4 // empty: its batch's time stamp is the news
 	askTime  Kind = 5 // u64 the asker's time
 	tellTime Kind = 6 // u64 the same again, u64 the answerer's time
 )
+
+// perishable records are dropped for being late, and counted when they are lost.
+func (k Kind) perishable() bool { return k == Datagram || k == Pairing }
 
 // Handler takes a batch's records, which are valid until it returns. It is called from several goroutines,
 // but from the same one for all batches of a relay.

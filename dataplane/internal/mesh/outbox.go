@@ -52,7 +52,7 @@ func (o *outbox) add(to RelayID, h header, kind Kind, head, payload []byte) {
 	o.size -= len(b.bytes)
 	b.bytes = appendRecord(b.bytes, kind, head, payload)
 	o.size += len(b.bytes)
-	if kind == Datagram {
+	if kind.perishable() {
 		b.datagrams++
 	}
 	for o.size > outboxSize {

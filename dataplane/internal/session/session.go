@@ -60,7 +60,8 @@ type Limits struct {
 
 // Conn is a client's connection.
 type Conn struct {
-	TCP *net.TCPConn
+	// Socket is a *net.TCPConn, or a gateway's pipe.
+	Socket net.Conn
 	// Frames and Writer go through TLS if the client began with that.
 	Frames    *wire.FrameReader
 	Writer    io.Writer
@@ -128,9 +129,12 @@ func (s *Session) extended() bool { return s.table == nil }
 
 // Run greets the client, serves it, closes its connection, and returns the reason for that.
 func (s *Session) Run() error {
-	defer s.conn.TCP.Close()
+	defer s.conn.Socket.Close()
 	defer context.AfterFunc(s.ctx, s.interrupt)()
-	backlog.LimitUnsent(s.conn.TCP)
+	tcp, isTCP := s.conn.Socket.(*net.TCPConn)
+	if isTCP {
+		backlog.LimitUnsent(tcp)
+	}
 
 	port := s.env.Switch.Attach(s.admission, s)
 	if port == nil {
@@ -149,8 +153,8 @@ func (s *Session) Run() error {
 	s.Wake()
 	<-s.unwritable
 	s.streams.Leave()
-	if s.dismissed() {
-		HangUp(s.conn.TCP)
+	if isTCP && s.dismissed() {
+		HangUp(tcp)
 	}
 	return context.Cause(s.ctx)
 }
@@ -165,8 +169,9 @@ func (s *Session) dismissed() bool { return errors.Is(context.Cause(s.ctx), errD
 
 // interrupt ends the read and the write that are under way. A dismissed client still gets what is being written.
 func (s *Session) interrupt() {
-	if !s.dismissed() || s.conn.TCP.SetReadDeadline(time.Now()) != nil {
-		s.conn.TCP.Close()
+	s.Wake() // for a reader that waits on unwritable
+	if !s.dismissed() || s.conn.Socket.SetReadDeadline(time.Now()) != nil {
+		s.conn.Socket.Close()
 	}
 }
 
@@ -276,6 +281,6 @@ func (s *Session) Evict() { s.end(errEvicted) }
 
 // AddStats adds what only the member's home knows.
 func (s *Session) AddStats(stats *clusterv1.MemberStats) {
-	stats.RemoteAddress = s.conn.TCP.RemoteAddr().String()
+	stats.RemoteAddress = s.conn.Socket.RemoteAddr().String()
 	stats.Sent.StreamBytes, stats.Received.StreamBytes = s.streams.Traffic().In.Load(), s.streams.Traffic().Out.Load()
 }
