@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,12 +17,8 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
-const (
-	// benchJoinTimeout allows for one attempt that times out, and another.
-	benchJoinTimeout = 20 * time.Second
-	// settleTime is for the last players to find UDP before the load, and for the last datagrams to arrive after it.
-	settleTime = time.Second
-)
+// settleTime is for the last players to find UDP before the load, and for the last datagrams to arrive after it.
+const settleTime = time.Second
 
 type bench struct {
 	api                                  *api
@@ -79,7 +76,9 @@ func (b *bench) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return fmt.Errorf("after %d joins: %w", b.joins.Count(), err)
 	}
-	wake.After(ctx, settleTime)
+	if !wake.After(ctx, settleTime) {
+		return errors.New("stopped before any datagram was sent")
+	}
 	sending := b.send(ctx)
 	time.Sleep(settleTime)
 	return b.report(joining, sending).print(b.api.json)
@@ -111,7 +110,7 @@ func (b *bench) join(ctx context.Context, configs []client.Config) (took time.Du
 	})()
 	start := time.Now()
 	err := load.Joins(ctx, b.players, float64(b.joinRate), &b.joins, func(ctx context.Context, n int) error {
-		ctx, cancel := context.WithTimeout(ctx, benchJoinTimeout)
+		ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 		defer cancel()
 		return b.crowd.Join(ctx, n, configs[n])
 	})

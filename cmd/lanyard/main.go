@@ -17,6 +17,8 @@ func main() {
 	root := &cobra.Command{Use: "lanyard", Short: "Play LAN games over the internet, and run the server for it"}
 	root.AddCommand(
 		newPlayCommand(),
+		newExposeCommand(),
+		newDOSBoxCommand(),
 		newBenchCommand(),
 		group("ticket", "Issue and revoke the tickets that admit players", ticketIssue, ticketRevoke),
 		group("network", "List the networks that have members", networkList),
