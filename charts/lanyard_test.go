@@ -123,6 +123,44 @@ nats: {external: {urls: ["tls://n:4222"], caSecret: ca, credsSecret: creds}}`)
 	wantSet(t, "relay's secrets", secretsOf(all.pods()["relay"]), "lanyard-api-tls/ca.crt", "ca/ca.crt", "creds/user.creds")
 }
 
+// openPorts lists the ways to the relays from outside.
+func openPorts(t *testing.T, all objects) (open []string) {
+	service := named[*corev1.Service](t, all, "lanyard-relay").Spec
+	for _, p := range service.Ports {
+		switch service.Type {
+		case corev1.ServiceTypeLoadBalancer:
+			open = append(open, fmt.Sprintf("LoadBalancer %s %d", p.Protocol, p.Port))
+		case corev1.ServiceTypeNodePort:
+			open = append(open, fmt.Sprintf("node %s %d", p.Protocol, p.NodePort))
+		}
+	}
+	for _, p := range all.pods()["relay"].Containers[0].Ports {
+		if p.HostPort != 0 {
+			open = append(open, fmt.Sprintf("host %s %d", p.Protocol, p.HostPort))
+		}
+	}
+	return open
+}
+
+func TestPublicPortsAndPairingAreOpenedEveryWay(t *testing.T) {
+	for expose, way := range map[string]string{"LoadBalancer": "LoadBalancer", "NodePort": "node", "HostPort": "host"} {
+		all := render(t, "relay: {expose: "+expose+", port: 31300, publicPorts: {first: 30000, last: 30001}, pairing: {existingSecret: mine}}")
+		var want, allowed []string
+		for _, port := range []string{"TCP 31300", "UDP 31300", "TCP 30000", "UDP 30000", "TCP 30001", "UDP 30001", "UDP 6060"} {
+			want = append(want, way+" "+port)
+		}
+		for _, p := range named[*networkingv1.NetworkPolicy](t, all, "lanyard-relay").Spec.Ingress[1].Ports {
+			allowed = append(allowed, fmt.Sprint(way, " ", *p.Protocol, " ", p.Port))
+		}
+		wantSet(t, expose, openPorts(t, all), want...)
+		wantSet(t, "the policy", allowed, want[2:]...)
+		pod := all.pods()["relay"]
+		if wantArgs(t, pod, "--public-ports=30000-30001", "--pair-port=6060"); !slices.Contains(secretsOf(pod), "mine/key") {
+			t.Errorf("the relay reads %q", secretsOf(pod))
+		}
+	}
+}
+
 func TestPlayersAreToldThePortThatIsOpenFromOutside(t *testing.T) {
 	for _, c := range []struct {
 		relay, udpFlag, server string
@@ -134,22 +172,7 @@ func TestPlayersAreToldThePortThatIsOpenFromOutside(t *testing.T) {
 		{"{expose: HostPort, port: 5000}", "--public-udp-port=5000", "lan.example:5000", []string{"host TCP 5000", "host UDP 5000"}},
 	} {
 		all := render(t, "publicAddress: lan.example\nrelay: "+c.relay)
-		var open []string
-		service := named[*corev1.Service](t, all, "lanyard-relay").Spec
-		for _, p := range service.Ports {
-			switch service.Type {
-			case corev1.ServiceTypeLoadBalancer:
-				open = append(open, fmt.Sprintf("LoadBalancer %s %d", p.Protocol, p.Port))
-			case corev1.ServiceTypeNodePort:
-				open = append(open, fmt.Sprintf("node %s %d", p.Protocol, p.NodePort))
-			}
-		}
-		for _, p := range all.pods()["relay"].Containers[0].Ports {
-			if p.HostPort != 0 {
-				open = append(open, fmt.Sprintf("host %s %d", p.Protocol, p.HostPort))
-			}
-		}
-		wantSet(t, c.relay, open, c.open...)
+		wantSet(t, c.relay, openPorts(t, all), c.open...)
 		wantArgs(t, all.pods()["relay"], c.udpFlag)
 		wantArgs(t, all.pods()["control"], "--public-address="+c.server)
 	}
@@ -258,13 +281,16 @@ func TestTheDefaultImagesAreTheVersionsThatTheTestsRun(t *testing.T) {
 
 func TestBadValuesAreRefusedByName(t *testing.T) {
 	for values, name := range map[string]string{
-		"relay: {replica: 3}":                         "replica",
-		"relay: {expose: Ingress}":                    "expose",
-		"relay: {drain: {timeoutSeconds: 5}}":         "timeoutSeconds",
-		"etcd: {replicas: 2}":                         "replicas",
-		"etcd: {external: {urls: ['http://a:2379']}}": "urls",
-		"api: {ingress: {enabled: true, host: a}}":    "existingSecret",
-		"auth: {jwt: {jwksURL: 'https://a'}}":         "issuer",
+		"relay: {publicPorts: {first: 2000}}":             "publicPorts",
+		"relay: {publicPorts: {last: 2000}}":              "publicPorts",
+		"relay: {publicPorts: {first: 9000, last: 9100}}": "port 9090",
+		"relay: {replica: 3}":                             "replica",
+		"relay: {expose: Ingress}":                        "expose",
+		"relay: {drain: {timeoutSeconds: 5}}":             "timeoutSeconds",
+		"etcd: {replicas: 2}":                             "replicas",
+		"etcd: {external: {urls: ['http://a:2379']}}":     "urls",
+		"api: {ingress: {enabled: true, host: a}}":        "existingSecret",
+		"auth: {jwt: {jwksURL: 'https://a'}}":             "issuer",
 	} {
 		if _, err := helmTemplate(values); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("%s: got error %v, want one about %s", values, err, name)

@@ -64,6 +64,16 @@ relay:
     required: false
     # A Secret with tls.crt and tls.key for publicAddress, with which players encrypt without a fingerprint.
     existingSecret: ""
+  # The ports, for TCP and UDP, that `lanyard expose` may open to guests; none while these are 0. With NodePort they
+  # must be in the cluster's range for those.
+  publicPorts:
+    first: 0
+    last: 0
+  # udp-relay's GUID pairing is on when a Secret is named. It has the key, in base64, under `key`.
+  pairing:
+    existingSecret: ""
+    # UDP. With NodePort it must be in the cluster's range for those.
+    port: 6060
   service:
     annotations: {}
     externalTrafficPolicy: Cluster

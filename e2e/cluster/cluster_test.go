@@ -62,6 +62,7 @@ func TestADefaultRelease(t *testing.T) {
 	step("scales to one relay", func(t *testing.T) { r.upgrade(t, 1) })
 	step("replaces every server in an upgrade, and keeps its secrets", r.checkUpgrade)
 	step("still carries a stream", func(t *testing.T) { exchangeStream(t, players[0], players[1]) })
+	step("lets guests in by the ports that the upgrade has opened", r.checkGuests)
 }
 
 func TestAKilledRelaysMembersAreReleasedBeforeItsLeaseCouldDoIt(t *testing.T) {
@@ -189,7 +190,9 @@ func (r *release) checkUpgrade(t *testing.T) {
 	old := r.pods(t, "relay")
 	maps.Copy(old, r.pods(t, "control"))
 
-	r.upgrade(t, 1, "telemetry.logLevel=debug", "api.tls.names={api.example.com}")
+	r.kubectl(t, "create", "secret", "generic", "pairing", "--from-literal=key=a2V5")
+	r.upgrade(t, 1, "telemetry.logLevel=debug", "api.tls.names={api.example.com}",
+		"relay.publicPorts.first=30001,relay.publicPorts.last=30001,relay.pairing.existingSecret=pairing,relay.pairing.port=30002")
 	for _, component := range []string{"relay", "control"} {
 		for pod := range r.pods(t, component) {
 			if _, ok := old[pod]; ok {

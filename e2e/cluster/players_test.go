@@ -30,7 +30,7 @@ type player struct {
 func (r *release) join(t *testing.T, config client.Config) *player {
 	t.Helper()
 	ticket, err := lanyardv1.NewTicketServiceClient(r.conn).IssueTicket(patient(t),
-		&lanyardv1.IssueTicketRequest{Network: "friday", Player: config.Player})
+		&lanyardv1.IssueTicketRequest{Network: "friday", Player: config.Player, Expose: config.PublicPorts != nil})
 	must(t, err)
 	config.Server, config.Ticket = ticket.Server, ticket.Ticket
 	if config.Encrypt {

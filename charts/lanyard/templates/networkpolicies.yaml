@@ -21,6 +21,12 @@ spec:
 {{ include "lanyard.policy" (list . "relay") }}
   ingress:
     - ports: [{ port: 41300, protocol: TCP }, { port: 41300, protocol: UDP }]
+    {{- with (include "lanyard.guestPorts" . | fromJson).all }}
+    - ports:
+        {{- range . }}
+        - { port: {{ .port }}, protocol: {{ .protocol }} }
+        {{- end }}
+    {{- end }}
     - ports: [{ port: 41381 }]
       from: [{{ include "lanyard.pods" (list . "control") }}]
     - ports: [{ port: 9090 }]

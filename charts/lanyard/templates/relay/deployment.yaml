@@ -57,6 +57,12 @@ spec:
             - --player-tls-cert=/etc/lanyard/players/tls.crt
             - --player-tls-key=/etc/lanyard/players/tls.key
             {{- end }}
+            {{- if $values.publicPorts.first }}
+            - --public-ports={{ int $values.publicPorts.first }}-{{ int $values.publicPorts.last }}
+            {{- end }}
+            {{- if $values.pairing.existingSecret }}
+            - --pair-port={{ int $values.pairing.port }}
+            {{- end }}
             - --control={{ include "lanyard.host" (list . "control") }}:41380
             - --control-ca=/etc/lanyard/api/ca.crt
             - --control-token-file=/etc/lanyard/account/token
@@ -73,6 +79,9 @@ spec:
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
             {{- include "lanyard.linkEnv" (list . "nats") | nindent 12 }}
+            {{- with $values.pairing.existingSecret }}
+            {{- include "lanyard.secretEnv" (list "LANYARD_PAIR_KEY" . "key") | nindent 12 }}
+            {{- end }}
             {{- range $values.env }}
             - {{ toJson . }}
             {{- end }}
@@ -80,6 +89,9 @@ spec:
             - { name: tcp, containerPort: 41300, protocol: TCP{{ if $onHost }}, hostPort: {{ $values.port }}{{ end }} }
             {{- if $values.udp }}
             - { name: udp, containerPort: 41300, protocol: UDP{{ if $onHost }}, hostPort: {{ $values.port }}{{ end }} }
+            {{- end }}
+            {{- range (include "lanyard.guestPorts" . | fromJson).all }}
+            - { name: {{ .name }}, containerPort: {{ .port }}, protocol: {{ .protocol }}{{ if $onHost }}, hostPort: {{ .port }}{{ end }} }
             {{- end }}
             - { name: service, containerPort: 41381 }
             - { name: metrics, containerPort: 9090 }

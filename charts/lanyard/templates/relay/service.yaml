@@ -27,3 +27,6 @@ spec:
       nodePort: {{ $values.nodePort }}
       {{- end }}
     {{- end }}
+    {{- range (include "lanyard.guestPorts" . | fromJson).all }}
+    - { name: {{ .name }}, protocol: {{ .protocol }}, port: {{ .port }}{{ if eq $values.expose "NodePort" }}, nodePort: {{ .port }}{{ end }} }
+    {{- end }}
