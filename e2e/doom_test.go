@@ -22,9 +22,12 @@ const (
 )
 
 func playDoom(t *testing.T, cluster *testbed.Cluster, port int, host *testbed.Host, program, wad string) []string {
+	return append([]string{"play", "--server", serverName(port), "--ticket", cluster.Ticket(t, "doom", host.Name), "--", program}, doomFlags(wad)...)
+}
+
+func doomFlags(wad string) []string {
 	return []string{
-		"play", "--server", serverName(port), "--ticket", cluster.Ticket(t, "doom", host.Name), "--",
-		program, "-iwad", wad, "-config", "doom.cfg", "-extraconfig", "chocolate.cfg", "-savedir", ".",
+		"-iwad", wad, "-config", "doom.cfg", "-extraconfig", "chocolate.cfg", "-savedir", ".",
 		"-nosound", "-nogui", "-record", "match", "-maxdemo", "2",
 	}
 }

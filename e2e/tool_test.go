@@ -37,10 +37,7 @@ func (l *lan) toolJSON(answer any, args ...string) {
 
 func (l *lan) expectToolError(want string, args ...string) {
 	l.t.Helper()
-	p := testbed.Start(l.t, "lanyard", l.toolArgs(args...)...)
-	if status, text := p.Wait(l.t), p.Stderr.String(); status != 1 || strings.Count(text, "\n") != 1 || !strings.Contains(text, want) || p.Stdout.String() != "" {
-		l.t.Errorf("lanyard %v: status %d, want one line with %q, got:\n%s%s", args, status, want, p.Stdout.String(), text)
-	}
+	expectFailure(l.t, want, l.toolArgs(args...)...)
 }
 
 func expectText(t *testing.T, text, pattern string, args ...any) {

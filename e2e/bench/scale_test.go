@@ -55,7 +55,9 @@ func startSeparately(b *testing.B) *testbed.Cluster {
 }
 
 func BenchmarkJoins(b *testing.B) {
-	b.Run("together", func(b *testing.B) { fill(b, testbed.StartServer(b), 1000, false, "`lanyard-server`", goal{atMost: 250}) })
+	b.Run("together", func(b *testing.B) {
+		fill(b, testbed.StartServer(b), 1000, false, "`lanyard-server`", goal{atMost: 250})
+	})
 	b.Run("separately", func(b *testing.B) { fill(b, startSeparately(b), 1000, false, "separate processes", goal{atMost: 250}) })
 }
 

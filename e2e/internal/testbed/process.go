@@ -47,7 +47,10 @@ func program(name string) string {
 var lastPort atomic.Int32
 
 // FreePort returns a port that nothing else in the private network will use: the kernel picks only higher ones.
-func FreePort() int { return 20000 + int(lastPort.Add(1)) }
+func FreePort() int { return FreePorts(1) }
+
+// FreePorts returns the first of several such ports in a row.
+func FreePorts(count int32) int { return 20001 + int(lastPort.Add(count)-count) }
 
 // Eventually waits for a condition that no event announces.
 func Eventually(t testing.TB, what string, holds func() bool) {
