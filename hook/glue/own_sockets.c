@@ -1,21 +1,11 @@
 #include "own_sockets.h"
 
-#include "process.h"
-
 #include <string.h>
 
 _Static_assert(sizeof(struct os_address) >= sizeof(struct sockaddr_in6), "an address of either family must fit");
 
 struct os_socket waker;
-
-void os_wake(void) {
-    struct tree *tree = member.tree;
-    struct os_socket sender = waker;
-    if (tree->is_asleep && (sender.open || platform_create_socket(&sender, AF_INET, TRANSPORT_UDP)))
-        tree->is_asleep = os_send(&sender, bytes_of("!"), &(struct endpoint){ADDRESS_LOCALHOST, tree->waker_port}) < 0;
-    if (sender.handle != waker.handle)
-        os_close(&sender);
-}
+struct endpoint waker_endpoint;
 
 static bool close_unless(bool succeeded, struct os_socket *socket) {
     if (!succeeded)
@@ -26,6 +16,11 @@ static bool close_unless(bool succeeded, struct os_socket *socket) {
 bool sockets_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
     return platform_create_socket(socket, AF_INET, transport) &&
            close_unless(os_bind(socket->handle, *local) && os_describe(socket->handle, &transport, local), socket);
+}
+
+bool sockets_open_waker(void) {
+    waker_endpoint = (struct endpoint){ADDRESS_LOCALHOST, 0};
+    return sockets_open(&waker, TRANSPORT_UDP, &waker_endpoint);
 }
 
 bool os_connect(struct os_socket *socket, struct endpoint to) {

@@ -3,8 +3,8 @@
 
 #include "../glue/platform.h"
 #include "../glue/target.h"
+#include "base.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
 // A function that takes the place of the C library's. Nothing else is exported, but lanyard_hook.
@@ -57,18 +57,11 @@ void remove_tree(void);
 bool has_owner(void);
 void give_up_ownership(void);
 
-// descriptors.c. The hook's own descriptors are moved out of the game's way, and the game cannot close them.
-enum keeping { KEPT_UNTIL_FORK = 1, KEPT_UNTIL_EXEC };
-int keep(int descriptor, enum keeping keeping); // passes -1 on
-void close_kept(int descriptor);
+// descriptors.c
 void close_kept_after_fork(void);
 
 // Calls visit, if it is not NULL, for each IP socket of the game's, and says whether there was any.
 bool each_socket(void (*visit)(int descriptor));
-
-// os_threads.c. Runs a function that opens descriptors, which the game could close and use again meanwhile, with a
-// table of its own. If no thread can be started, it is not run.
-void run_apart(void (*run)(void *context), void *context);
 
 // exec.c: notes how this process was hooked, so that its children can be.
 void remember_environment(void);
@@ -76,10 +69,9 @@ void remember_environment(void);
 // files.c: the library's own path, or NULL.
 const char *library_path(void);
 
-// os_sockets.c
+// os_game_sockets.c
 bool os_start_sockets(void);
 void os_forget_sockets(void);
-int socket_option(int descriptor, int level, int name); // or 0
 
 // ping.c. The second returns the size of a request for the virtual LAN, which it has dealt with, or else 0.
 bool is_ping_socket(int descriptor);

@@ -1,18 +1,14 @@
-// The sockets of os.h.
-#include "hook.h"
+// The sockets of os.h that a link needs.
+#include "base.h"
 
-#include "../glue/own_sockets.h"
+#include "../core/clock.h"
 
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 // Holds a burst of 256 KiB several times over, if net.core.rmem_max allows.
 enum { UDP_BUFFER_BYTES = 1024 * 1024 };
@@ -20,18 +16,9 @@ enum { UDP_BUFFER_BYTES = 1024 * 1024 };
 // Keeps a backlog in the hook, where datagrams can overtake stream data and stale ones can be dropped.
 enum { TCP_UNSENT_BYTES = 32 * 1024 };
 
-// What a stand-in holds is ahead of the game's next message. Loopback's own segments, of 64 KiB, would not fit.
-enum { STAND_IN_SEGMENT_BYTES = 1460, STAND_IN_BUFFER_BYTES = 16 * 1024 };
-
-static struct endpoint waker_endpoint;
-
 // os_resolve puts getaddrinfo's own codes, which are negative, in errno.
 const char *os_error(void) {
     return errno < 0 ? gai_strerror(errno) : strerror(errno);
-}
-
-static int descriptor_of(const struct os_socket *socket) {
-    return (int)socket->handle;
 }
 
 int socket_option(int descriptor, int level, int name) {
@@ -40,45 +27,33 @@ int socket_option(int descriptor, int level, int name) {
     return value;
 }
 
-static void set_option(const struct os_socket *socket, int level, int name, int value) {
+void set_own_option(const struct os_socket *socket, int level, int name, int value) {
     setsockopt(descriptor_of(socket), level, name, &value, sizeof value);
 }
 
-static bool adopt(struct os_socket *socket, int descriptor, enum transport transport) {
+bool adopt_own(struct os_socket *socket, int descriptor, enum transport transport) {
     descriptor = keep(descriptor, KEPT_UNTIL_FORK);
     *socket = (struct os_socket){.handle = (uintptr_t)descriptor, .open = descriptor >= 0};
     if (socket->open && transport == TRANSPORT_TCP) {
-        set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-        set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, TCP_UNSENT_BYTES);
+        set_own_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+        set_own_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, TCP_UNSENT_BYTES);
     } else if (socket->open) {
-        set_option(socket, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
-        set_option(socket, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
+        set_own_option(socket, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
+        set_own_option(socket, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
     }
     return socket->open;
 }
 
 bool platform_create_socket(struct os_socket *created, int family, enum transport transport) {
     int type = transport == TRANSPORT_TCP ? SOCK_STREAM : SOCK_DGRAM;
-    return adopt(created, socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), transport);
+    return adopt_own(created, socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), transport);
 }
 
 bool platform_start_connecting(struct os_socket *socket, const void *address, socklen_t size) {
     return connect(descriptor_of(socket), (const struct sockaddr *)address, size) == 0 || errno == EINPROGRESS;
 }
 
-bool os_start_sockets(void) {
-    os_lock();
-    waker_endpoint = (struct endpoint){ADDRESS_LOCALHOST, 0};
-    bool is_open = os_open(&waker, TRANSPORT_UDP, &waker_endpoint);
-    os_unlock();
-    return is_open;
-}
-
-void os_forget_sockets(void) {
-    waker = (struct os_socket){0};
-}
-
-void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
+void platform_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
     static struct pollfd polls[OS_MAX_SOCKETS + 1];
     for (size_t i = 0; i < count; i++) {
         short events = (short)((sockets[i]->wants_read ? POLLIN : 0) | (sockets[i]->wants_write ? POLLOUT : 0));
@@ -88,12 +63,9 @@ void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline)
     uint64_t now = os_now();
     int wait_ms = deadline > now ? (int)earlier(deadline - now, INT32_MAX) : 0;
 
-    member.tree->waker_port = waker_endpoint.port;
-    member.tree->is_asleep = true;
     os_unlock();
     poll(polls, count + 1, wait_ms);
     os_lock();
-    member.tree->is_asleep = false;
 
     if (polls[count].revents)
         os_receive(&waker, &(uint8_t){0}, 1, NULL);
@@ -124,27 +96,6 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
     return count;
 }
 
-bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
-    bool is_open = sockets_open(socket, transport, local);
-    if (is_open && transport == TRANSPORT_TCP) {
-        set_option(socket, IPPROTO_TCP, TCP_MAXSEG, STAND_IN_SEGMENT_BYTES);
-        set_option(socket, SOL_SOCKET, SO_RCVBUF, STAND_IN_BUFFER_BYTES);
-    }
-    return is_open;
-}
-
-bool os_listen(struct os_socket *socket) {
-    return listen(descriptor_of(socket), SOMAXCONN) == 0;
-}
-
-bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from) {
-    union address address = {0};
-    int descriptor =
-        accept4(descriptor_of(listener), &address.any, &(socklen_t){sizeof address}, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    *from = to_endpoint(&address.v4);
-    return adopt(accepted, descriptor, TRANSPORT_TCP);
-}
-
 bool os_is_connected(struct os_socket *socket) {
     errno = socket_option(descriptor_of(socket), SOL_SOCKET, SO_ERROR);
     return !errno;
@@ -168,25 +119,12 @@ int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struc
     return outcome(size);
 }
 
-void os_shutdown(struct os_socket *socket) {
-    shutdown(descriptor_of(socket), SHUT_WR);
-}
-
 void os_close(struct os_socket *socket) {
     int error = errno;
     if (socket->open)
         close_kept(descriptor_of(socket));
     errno = error;
     *socket = (struct os_socket){0};
-}
-
-void os_reset_on_close(struct os_socket *socket, bool resets) {
-    setsockopt(descriptor_of(socket), SOL_SOCKET, SO_LINGER, &(struct linger){resets, 0}, sizeof(struct linger));
-}
-
-uint64_t os_identify(uintptr_t handle) {
-    struct stat64 status;
-    return fstat64((int)handle, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 // Such a socket stays on its device's network, from where it could not reach a stand-in.
@@ -212,42 +150,4 @@ bool os_bind(uintptr_t handle, struct endpoint local) {
     union address address;
     socklen_t size = address_make(&address, socket_option((int)handle, SOL_SOCKET, SO_DOMAIN), local);
     return bind((int)handle, &address.any, size) == 0;
-}
-
-bool os_permits(uintptr_t handle, enum os_permission permission) {
-    if (permission != OS_SHARING)
-        return socket_option((int)handle, SOL_SOCKET, SO_BROADCAST);
-    return socket_option((int)handle, SOL_SOCKET, SO_REUSEADDR) || socket_option((int)handle, SOL_SOCKET, SO_REUSEPORT);
-}
-
-bool os_can_bind(enum transport transport, struct endpoint local, bool sharing) {
-    struct os_socket trial;
-    if (!platform_create_socket(&trial, AF_INET, transport))
-        return false;
-    set_option(&trial, SOL_SOCKET, SO_REUSEADDR, sharing);
-    set_option(&trial, SOL_SOCKET, SO_REUSEPORT, sharing);
-    bool is_bound = os_bind(trial.handle, local);
-    os_close(&trial);
-    return is_bound;
-}
-
-// A claim is an abstract socket's name, which belongs to the network namespace, as ports do.
-bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim) {
-    struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "lanyard-%s-%u", transport == TRANSPORT_TCP ? "tcp" : "udp",
-             port);
-    int descriptor = keep(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), KEPT_UNTIL_EXEC);
-    if (descriptor < 0)
-        return true;
-    if (bind(descriptor, (struct sockaddr *)&name, sizeof name) == 0) {
-        *claim = (uintptr_t)descriptor;
-        return true;
-    }
-    bool is_taken = errno == EADDRINUSE;
-    close_kept(descriptor);
-    return !is_taken;
-}
-
-void os_release_port(uintptr_t claim) {
-    close_kept((int)claim);
 }

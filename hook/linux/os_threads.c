@@ -1,9 +1,8 @@
-// The threads, clock and log of os.h.
+// The threads and log of os.h.
 #include "hook.h"
 
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -23,18 +22,13 @@ static void *run_job(void *given) {
     return NULL;
 }
 
-// The thread blocks every signal from its birth, so that all of them go to the game's threads.
 bool os_spawn(void (*run)(void *context), void *context) {
     struct job *job = malloc(sizeof *job);
     if (!job)
         return false;
     *job = (struct job){run, context};
-    sigset_t all, games;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &games);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, run_job, job);
-    pthread_sigmask(SIG_SETMASK, &games, NULL);
+    int error = start_thread(&thread, run_job, job);
     if (error)
         free(job);
     else
@@ -56,12 +50,6 @@ void run_apart(void (*run)(void *context), void *context) {
     pthread_t thread;
     if (pthread_create(&thread, NULL, run_job_apart, &job) == 0)
         pthread_join(thread, NULL);
-}
-
-uint64_t os_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
 // A game may have put a file of its own in the place of standard error, so that is written only if it is a terminal.

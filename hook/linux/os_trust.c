@@ -1,5 +1,7 @@
 // The random numbers and the judgement of certificates of os.h.
-#include "hook.h"
+#include "base.h"
+
+#include "../glue/platform.h"
 
 #include <arpa/inet.h>
 #include <mbedtls/oid.h>

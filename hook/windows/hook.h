@@ -1,10 +1,7 @@
 // What the files of the Windows hook share.
 #pragma once
 
-#define WIN32_LEAN_AND_MEAN // which nearly halves the time that each file takes to compile
-#include <winsock2.h>
-#include <ws2tcpip.h>
-#include <windows.h>
+#include "base.h"
 
 #include "../glue/platform.h"
 #include "../glue/target.h"
@@ -42,15 +39,10 @@ int socket_ioctl(SOCKET s, DWORD code, void *input, DWORD input_size, void *outp
 // Tells the core of the sockets that a running game has already. Call it before the hook has any of its own.
 void adopt_sockets(void);
 
-// The first two are safe under the loader lock. The others are for the hook's thread, and the last once it is the
-// owner.
+// The first two are safe under the loader lock. The last is for the hook's thread, once it is the owner.
 void os_init(void);
 struct tree *map_tree(void);
-bool os_start_winsock(void);
 bool os_start_sockets(void);
-
-// This takes the loader lock, so ours must not be held.
-void os_start_random(void);
 
 // Of the tree that is mapped.
 extern char tree_name[TREE_NAME_BYTES];
@@ -74,11 +66,3 @@ enum { MAX_DOTTED = sizeof "255.255.255.255" };
 static inline void dotted_form(IN_ADDR address, char text[MAX_DOTTED]) {
     snprintf(text, MAX_DOTTED, ADDRESS_FORMAT, ADDRESS_BYTES((uint32_t)ntohl(address.s_addr)));
 }
-
-// Runs a statement without disturbing what GetLastError and WSAGetLastError tell the game.
-#define KEEPING_ERROR(statement)                                                                                       \
-    do {                                                                                                               \
-        DWORD kept_error = GetLastError();                                                                             \
-        statement;                                                                                                     \
-        SetLastError(kept_error);                                                                                      \
-    } while (0)

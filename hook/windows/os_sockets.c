@@ -1,9 +1,9 @@
-// The sockets of os.h.
+// The sockets of os.h that a link needs.
 #define FD_SETSIZE (OS_MAX_SOCKETS + 1)
 #include "../core/os.h"
 
-#include "../glue/own_sockets.h"
-#include "sockets.h"
+#include "../core/clock.h"
+#include "base.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -11,10 +11,6 @@
 // Holds a burst of 256 KiB several times over. The default is 8 to 64 KiB.
 enum { UDP_BUFFER_BYTES = 1024 * 1024 };
 
-static struct endpoint waker_endpoint = {ADDRESS_LOCALHOST, 0};
-
-// What differs between systems, as found at the start.
-static bool udp_lacks_aliases;
 static int(WINAPI *wsa_poll)(WSAPOLLFD *sockets, ULONG count, int timeout); // not on XP
 
 const char *os_error(void) {
@@ -37,11 +33,11 @@ const char *os_error(void) {
     return other;
 }
 
-static void set_option(SOCKET handle, int level, int name, int value) {
+void set_own_option(SOCKET handle, int level, int name, int value) {
     setsockopt(handle, level, name, (const char *)&value, sizeof value);
 }
 
-static bool adopt(struct os_socket *socket, SOCKET handle, enum transport transport) {
+bool adopt_own(struct os_socket *socket, SOCKET handle, enum transport transport) {
     *socket = (struct os_socket){.handle = handle, .open = handle != INVALID_SOCKET};
     if (!socket->open)
         return false;
@@ -49,58 +45,36 @@ static bool adopt(struct os_socket *socket, SOCKET handle, enum transport transp
     u_long non_blocking = 1;
     ioctlsocket(handle, (long)FIONBIO, &non_blocking);
     if (transport == TRANSPORT_TCP) {
-        set_option(handle, IPPROTO_TCP, TCP_NODELAY, TRUE);
+        set_own_option(handle, IPPROTO_TCP, TCP_NODELAY, TRUE);
     } else {
-        set_option(handle, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
-        set_option(handle, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
+        set_own_option(handle, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_BYTES);
+        set_own_option(handle, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_BYTES);
     }
     return true;
 }
 
 bool platform_create_socket(struct os_socket *created, int family, enum transport transport) {
-    return adopt(created, socket(family, transport == TRANSPORT_TCP ? SOCK_STREAM : SOCK_DGRAM, 0), transport);
+    return adopt_own(created, socket(family, transport == TRANSPORT_TCP ? SOCK_STREAM : SOCK_DGRAM, 0), transport);
 }
 
 bool platform_start_connecting(struct os_socket *socket, const void *address, socklen_t size) {
     return connect(socket->handle, address, size) == 0 || WSAGetLastError() == WSAEWOULDBLOCK;
 }
 
-// Wine binds a UDP socket on any loopback address but 127.0.0.1 to the wildcard, and its datagrams then come from
-// 127.0.0.1. So a datagram is sent from an alias, to see.
-static bool alias_is_kept(void) {
-    struct os_socket socket;
-    struct endpoint alias = {ADDRESS_LOCALHOST + 1, 0}, from = {0};
-    if (os_open(&socket, TRANSPORT_UDP, &alias) && os_send(&socket, bytes_of("?"), &waker_endpoint) > 0) {
-        select(0, &(fd_set){1, {waker.handle}}, NULL, NULL, &(struct timeval){.tv_sec = 1});
-        os_receive(&waker, &(uint8_t){0}, 1, &from);
-    }
-    os_close(&socket);
-    return endpoint_equal(from, alias);
-}
-
 bool os_start_winsock(void) {
+    FARPROC found = GetProcAddress(GetModuleHandleW(L"ws2_32"), "WSAPoll");
+    memcpy(&wsa_poll, &found, sizeof found);
     WSADATA data;
     int error = WSAStartup(MAKEWORD(2, 2), &data);
     WSASetLastError(error);
     return !error;
 }
 
-// The first socket makes Winsock load its providers. That takes the loader lock, so ours must not be held.
-bool os_start_sockets(void) {
-    if (!os_open(&waker, TRANSPORT_UDP, &waker_endpoint))
-        return false;
-    os_start_random();
-    udp_lacks_aliases = !alias_is_kept();
-    FARPROC found = GetProcAddress(GetModuleHandleW(L"ws2_32"), "WSAPoll");
-    memcpy(&wsa_poll, &found, sizeof found);
-    return true;
-}
-
 static void add(fd_set *set, const struct os_socket *socket) {
     set->fd_array[set->fd_count++] = socket->handle; // FD_SET would search the whole set first
 }
 
-void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
+void platform_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline) {
     static fd_set reads, writes, failures;
     reads.fd_count = writes.fd_count = failures.fd_count = 0;
     add(&reads, &waker);
@@ -115,12 +89,9 @@ void os_wait(struct os_socket *const sockets[], size_t count, uint64_t deadline)
     uint64_t now = os_now();
     long wait_ms = deadline > now ? (long)earlier(deadline - now, INT32_MAX) : 0;
 
-    member.tree->waker_port = waker_endpoint.port;
-    member.tree->is_asleep = true;
     os_unlock();
     int ready = select(0, &reads, &writes, &failures, &(struct timeval){wait_ms / 1000, wait_ms % 1000 * 1000});
     os_lock();
-    member.tree->is_asleep = false;
 
     if (ready <= 0)
         return;
@@ -142,26 +113,6 @@ size_t os_resolve(const char *host, struct os_address addresses[], size_t capaci
     size_t count = sockets_take_addresses(found, addresses, capacity);
     WSASetLastError(error);
     return count;
-}
-
-bool os_open(struct os_socket *socket, enum transport transport, struct endpoint *local) {
-    if (transport == TRANSPORT_UDP && udp_lacks_aliases && address_is_loopback(local->address))
-        local->address = ADDRESS_LOCALHOST;
-    bool is_open = sockets_open(socket, transport, local);
-    if (is_open && transport == TRANSPORT_TCP) // or it may grow to megabytes, all ahead of the game's next message
-        set_option(socket->handle, SOL_SOCKET, SO_RCVBUF, RECEIVE_BYTES);
-    return is_open;
-}
-
-bool os_listen(struct os_socket *socket) {
-    return listen(socket->handle, SOMAXCONN) == 0;
-}
-
-bool os_accept(struct os_socket *listener, struct os_socket *accepted, struct endpoint *from) {
-    struct sockaddr_in address = {0};
-    SOCKET handle = accept(listener->handle, (struct sockaddr *)&address, &(int){sizeof address});
-    *from = to_endpoint(&address);
-    return adopt(accepted, handle, TRANSPORT_TCP);
 }
 
 bool os_is_connected(struct os_socket *socket) {
@@ -204,19 +155,10 @@ int os_receive(struct os_socket *socket, uint8_t *buffer, size_t capacity, struc
     return outcome(size);
 }
 
-void os_shutdown(struct os_socket *socket) {
-    shutdown(socket->handle, SD_SEND);
-}
-
 void os_close(struct os_socket *socket) {
     if (socket->open)
         KEEPING_ERROR(closesocket(socket->handle));
     *socket = (struct os_socket){0};
-}
-
-void os_reset_on_close(struct os_socket *socket, bool resets) {
-    struct linger linger = {.l_onoff = resets, .l_linger = 0};
-    setsockopt(socket->handle, SOL_SOCKET, SO_LINGER, (const char *)&linger, sizeof linger);
 }
 
 static bool get_protocol(SOCKET handle, WSAPROTOCOL_INFOW *protocol) {
@@ -228,14 +170,6 @@ static bool carries_ipv4(SOCKET handle, int family) {
     if (family == AF_INET6)
         getsockopt(handle, IPPROTO_IPV6, IPV6_V6ONLY, (char *)&only_ipv6, &(int){sizeof only_ipv6});
     return family == AF_INET || !only_ipv6;
-}
-
-size_t os_socket_allowance(void) {
-    return OS_MAX_SOCKETS;
-}
-
-uint64_t os_identify(uintptr_t handle) {
-    return (uint64_t)GetCurrentProcessId() << 32 | (uint32_t)handle;
 }
 
 bool os_describe(uintptr_t handle, enum transport *transport, struct endpoint *local) {
@@ -254,40 +188,4 @@ bool os_bind(uintptr_t handle, struct endpoint local) {
     union address address;
     return get_protocol(handle, &protocol) &&
            bind(handle, &address.any, address_make(&address, protocol.iAddressFamily, local)) == 0;
-}
-
-bool os_permits(uintptr_t handle, enum os_permission permission) {
-    if (permission == OS_SUBNET_BROADCASTING)
-        return true;
-    BOOL value = FALSE;
-    int name = permission == OS_BROADCASTING ? SO_BROADCAST : SO_REUSEADDR;
-    getsockopt(handle, SOL_SOCKET, name, (char *)&value, &(int){sizeof value});
-    return value;
-}
-
-bool os_can_bind(enum transport transport, struct endpoint local, bool sharing) {
-    struct os_socket trial;
-    if (!platform_create_socket(&trial, AF_INET, transport))
-        return false;
-    set_option(trial.handle, SOL_SOCKET, SO_REUSEADDR, sharing);
-    bool is_bound = os_bind(trial.handle, local);
-    os_close(&trial);
-    return is_bound;
-}
-
-// A claim is a named event, which the system removes even if its process crashes.
-bool os_claim_port(enum transport transport, uint16_t port, uintptr_t *claim) {
-    char name[sizeof "lanyard-udp-65535"];
-    snprintf(name, sizeof name, "lanyard-%s-%u", transport == TRANSPORT_TCP ? "tcp" : "udp", port);
-    HANDLE event = CreateEventA(NULL, FALSE, FALSE, name);
-    if (event && GetLastError() == ERROR_ALREADY_EXISTS) {
-        CloseHandle(event);
-        return false;
-    }
-    *claim = (uintptr_t)event;
-    return true;
-}
-
-void os_release_port(uintptr_t claim) {
-    CloseHandle((HANDLE)claim);
 }

@@ -1,4 +1,4 @@
-// The threads, lock, clock and log of os.h, with nothing that Windows XP lacks.
+// The threads, lock and log of os.h, with nothing that Windows XP lacks.
 #include "hook.h"
 
 #include <stdlib.h>
@@ -49,12 +49,6 @@ void platform_lock(void) {
 
 void platform_unlock(void) {
     LeaveCriticalSection(&lock);
-}
-
-uint64_t os_now(void) {
-    static uint64_t now; // its low half is the last tick count, which wraps after 49 days
-    now += (DWORD)(GetTickCount() - (DWORD)now);
-    return now;
 }
 
 void os_log(const char *line) {

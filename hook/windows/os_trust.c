@@ -1,7 +1,8 @@
 // The random numbers and the judgement of certificates of os.h. The game may never need the system's DLLs for these,
 // so the hook does not import them.
-#include "hook.h"
+#include "base.h"
 
+#include <stdio.h>
 #include <wincrypt.h>
 
 #define FIND(module, name) ((__typeof__(&(name)))(void (*)(void))GetProcAddress(module, #name))
