@@ -29,7 +29,7 @@ run: build ## Start lanyard-server, with flags from ARGS
 build: ## Build the four programs into bin/
 	go build -o bin/ ./cmd/lanyard $(SERVERS)
 
-hook: ## Build the players' files into bin/windows/, bin/linux32/ and bin/linux64/
+hook: ## Build the players' files into bin/windows/ and bin/linux{32,64}/, and the C library into bin/client/
 	scripts/install-packages hook
 	$(MAKE_HOOK) all
 	GOOS=windows GOARCH=amd64 go build -o bin/windows/ ./cmd/lanyard

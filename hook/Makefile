@@ -24,7 +24,7 @@ TESTS := test/main.c $(wildcard test/*_test.c)
 FUZZERS := $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/fuzz*.c))
 PROXIES := $(patsubst proxy/%.txt,%.dll,$(wildcard proxy/*.txt))
 PROBE := ../e2e/testdata/probe
-HEADERS := $(wildcard include/*.h core/*.h glue/*.h windows/*.h linux/*.h test/*.h) mbedtls_config.h
+HEADERS := $(wildcard include/*.h core/*.h glue/*.h windows/*.h linux/*.h client/*.h test/*.h) mbedtls_config.h
 
 # A few seconds' worth. For a longer search: make test FUZZ_FLAGS=-max_total_time=600
 FUZZ_FLAGS ?= -runs=3000 -seed=1
@@ -103,6 +103,8 @@ $(BUILD)/linux$1/%.o: %.c $(HEADERS) Makefile libraries.mk | $(LIBRARY_SOURCES)
 endef
 $(foreach bits,32 64,$(eval $(call linux_rules,$(bits))))
 
+include client/client.mk
+
 # The programs of each further family of end-to-end tests.
 include $(wildcard ../e2e/testdata/*/probe.mk)
 
@@ -125,15 +127,17 @@ test: $(BUILD)/tests $(FUZZERS)
 	@$(BUILD)/tests
 
 ALL_C := $(wildcard core/*.c glue/*.c windows/*.c linux/*.c proxy/*.c test/*.c ../e2e/testdata/*/*.[ch]) $(HEADERS)
-ALL_C += $(wildcard ../e2e/testdata/*/*/*.[ch])
+ALL_C += $(wildcard client/*.c examples/*.c ../e2e/testdata/*/*/*.[ch])
 
-TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} ../scripts/tidy {} $(WARNINGS)
+TIDY_EACH := xargs -n 1 | xargs -P $(shell nproc) -I {} ../scripts/tidy {} $(WARNINGS) -Iinclude
 
 lint: | $(LIBRARY_SOURCES)
 	clang-format --dry-run --Werror $(ALL_C)
-	echo $(CORE) $(wildcard test/*.c) | $(TIDY_EACH)
-	echo $(GLUE) $(wildcard linux/*.c ../e2e/testdata/*/linux.c ../e2e/testdata/*/linux/*.c) | $(TIDY_EACH) -D_GNU_SOURCE
-	echo $(filter-out %/linux.c,$(wildcard windows/*.c proxy/*.c ../e2e/testdata/*/*.c ../e2e/testdata/*/windows/*.c)) | \
+	clang -x c++ -std=c++11 -Wall -Wextra -Wpedantic -Werror -fsyntax-only -include include/lanyard_client.h /dev/null
+	echo $(CORE) $(wildcard test/*.c examples/*.c) | $(TIDY_EACH)
+	echo $(GLUE) $(CLIENT_PORTABLE) client/linux.c $(wildcard linux/*.c ../e2e/testdata/*/linux.c ../e2e/testdata/*/linux/*.c) | \
+		$(TIDY_EACH) -D_GNU_SOURCE
+	echo client/windows.c $(filter-out %/linux.c,$(wildcard windows/*.c proxy/*.c ../e2e/testdata/*/*.c ../e2e/testdata/*/windows/*.c)) | \
 		$(TIDY_EACH) --target=$(MINGW64)
 
 format:
