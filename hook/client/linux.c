@@ -19,7 +19,12 @@ void os_unlock(void) {
 }
 
 void os_await(uint64_t deadline) {
-    struct timespec until = {(time_t)earlier(deadline / 1000, INT32_MAX), (long)(deadline % 1000 * 1000000)};
+    uint64_t now = os_now();
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + earlier(later(deadline, now) - now, INT32_MAX) * 1000000;
+    until.tv_sec += (time_t)(nanoseconds / 1000000000);
+    until.tv_nsec = (long)(nanoseconds % 1000000000);
     pthread_cond_clockwait(&news, &lock, CLOCK_MONOTONIC, &until);
 }
 

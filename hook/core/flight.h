@@ -11,7 +11,7 @@ enum { FLIGHT_MOST_BYTES = 8 * 1024 * 1024 };
 
 struct flight {
     uint64_t limit;
-    uint64_t resume; // the limit to go on with, once quickest is known
+    uint64_t resume;   // the limit to go on with, once quickest is known
     uint64_t quickest; // NEVER while unknown
     uint64_t period;   // of the clock, in which quickest was measured
     uint64_t timed_at; // NEVER while nothing is being timed

@@ -10,10 +10,13 @@ void os_unlock(void);
 void os_await(uint64_t deadline); // blocks until os_notify, or the deadline
 void os_notify(void);             // releases every thread in os_await
 
+// Milliseconds on a steady clock, which starts at the calendar's time so that machines agree on flight.c's periods.
+// Call it under the lock.
+uint64_t os_now(void);
+
 // Starts a thread of the hook's own, whose calls are not hooked.
 bool os_spawn(void (*run)(void *context), void *context);
 
-uint64_t os_now(void);         // milliseconds; call it under the lock
 void os_log(const char *line); // with or without the lock
 const char *os_error(void);    // why the last socket call failed
 
