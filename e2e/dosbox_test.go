@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -14,8 +15,15 @@ import (
 	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
 )
 
-// startDOSBox runs a batch file in a stock DOSBox that has connected to the host's tunnel. It returns the folder of drive C.
-func startDOSBox(t *testing.T, host *testbed.Host, batch ...string) (drive string) {
+// dosMachine is a host that runs `lanyard dosbox`.
+type dosMachine struct {
+	*testbed.Host
+	tunnel *testbed.Program
+}
+
+// start runs a batch file in a stock DOSBox that has connected to the tunnel. It returns the folder of drive C, and the last
+// byte of the DOSBox's address.
+func (m dosMachine) start(t *testing.T, batch ...string) (drive string, member int) {
 	drive = t.TempDir()
 	program, err := os.ReadFile(testbed.Bin("probe/echo.com"))
 	noError(t, err)
@@ -26,9 +34,12 @@ func startDOSBox(t *testing.T, host *testbed.Host, batch ...string) (drive strin
 	} {
 		noError(t, os.WriteFile(filepath.Join(drive, name), []byte(content), 0o600))
 	}
-	host.Start(t, "env", "SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy", "HOME="+drive,
+	m.Start(t, "env", "SDL_VIDEODRIVER=dummy", "SDL_AUDIODRIVER=dummy", "HOME="+drive,
 		"dosbox", "-conf", filepath.Join(drive, "dosbox.conf"), filepath.Join(drive, "RUN.BAT"))
-	return drive
+	_, last, _ := strings.Cut(m.tunnel.Stderr.Next(t, "the DOSBox at"), " is 10.13.37.")
+	member, err = strconv.Atoi(last)
+	noError(t, err)
+	return drive, member
 }
 
 func TestDOSBoxesAndAWindowsGameShareANetwork(t *testing.T) {
@@ -36,19 +47,23 @@ func TestDOSBoxesAndAWindowsGameShareANetwork(t *testing.T) {
 	flags := func(host *testbed.Host, relay int) []string {
 		return []string{"--server", serverName(cluster.Relays[relay].Port), "--ticket", cluster.Ticket(t, "dos", host.Name)}
 	}
-	hosts := []*testbed.Host{testbed.NewHost(t, "alice"), testbed.NewHost(t, "bob")}
-	var drives []string
-	for i, host := range hosts {
+	var machines []dosMachine
+	for i, name := range []string{"alice", "bob"} {
+		host := testbed.NewHost(t, name)
 		tunnel := host.Start(t, testbed.Bin("lanyard"), append([]string{"dosbox"}, flags(host, i)...)...)
 		same(t, tunnel.Stdout.Next(t, ""), "LISTENING 21300")
-		drives = append(drives, startDOSBox(t, host, ":again", "ipxnet ping >> PINGS.TXT", "goto again"))
+		machines = append(machines, dosMachine{host, tunnel})
 	}
-	for i, drive := range drives {
-		// DOSBox prints a node as if it were an IP address and a port.
-		answer := fmt.Sprintf("Response from 2.0.10.13, port %d ", 37<<8|2-i)
-		testbed.Eventually(t, answer, func() bool {
-			pings, _ := os.ReadFile(filepath.Join(drive, "PINGS.TXT"))
-			return strings.Contains(string(pings), answer)
+	// A DOSBox that is pinging takes another's ping for an answer. So the one that is to answer does nothing else.
+	for i, machine := range machines {
+		t.Run(machine.Name+" is answered", func(t *testing.T) {
+			_, idle := machines[1-i].start(t)
+			drive, _ := machine.start(t, ":again", "ipxnet ping >> PINGS.TXT", "goto again")
+			answer := fmt.Sprintf("Response from 2.0.10.13, port %d ", 37<<8|idle) // a node, as if it were an address and a port
+			testbed.Eventually(t, answer, func() bool {
+				pings, _ := os.ReadFile(filepath.Join(drive, "PINGS.TXT"))
+				return strings.Contains(string(pings), answer)
+			})
 		})
 	}
 
@@ -56,8 +71,8 @@ func TestDOSBoxesAndAWindowsGameShareANetwork(t *testing.T) {
 	game := windowsMachine(carol, 32).play(t, "probe", flags(carol.Host, 1)...)
 	socket := game.ask(t, "ipx", "-", ipxDatagram)
 	game.do(t, "bind", socket, "-", anyNode+":17733")
-	const dos = "ipx/00000001.02000a0d2504:17733" // a second DOSBox on Alice's machine, and so a member of its own
-	startDOSBox(t, hosts[0], "answer")
+	_, member := machines[0].start(t, "answer")
+	dos := fmt.Sprintf("ipx/00000001.02000a0d25%02x:17733", member)
 	game.expect(t, "anyone from "+dos, "recvfrom", socket)
 	game.do(t, "sendto", socket, "welcome", dos)
 	game.expect(t, "welcome from "+dos, "recvfrom", socket)
@@ -81,6 +96,7 @@ func TestTheDOSBoxTunnel(t *testing.T) {
 	same(t, register(box), first)
 	same(t, register(box), first)
 	box.Close()
+	time.Sleep(2 * time.Second) // for which a DOSBox may be too busy to answer
 	box = dialGuest(t, "udp", "127.0.0.1:"+port)
 	same(t, register(box), first) // as the one before does not answer
 
@@ -99,6 +115,8 @@ func TestTheDOSBoxTunnel(t *testing.T) {
 	}
 	same(t, len(hear(t, box)), 1424)
 	tunnel.Await(t, &tunnel.Stderr, "too large for DOSBox")
+	say(t, box, toPeer+"still here")
+	same(t, register(dialGuest(t, "udp", "127.0.0.1:"+port)), first[:9]+"\x03")
 	same(t, tunnel.Stop(t), 0)
 	peer.awaitPeers(0)
 }

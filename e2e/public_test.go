@@ -246,7 +246,16 @@ func TestAHostKeepsItsPortsAndNobodyElseGetsThem(t *testing.T) {
 	host.Await(t, &host.Stderr, "lost the relay")
 	l.cluster.AddRelay(t, "--port", strconv.Itoa(l.relay(0).Port))
 	host.Await(t, &host.Stderr, "lost the relay.*\n.*joined as")
-	same(t, sourceOf(t, guest, "after"), source)
+	testbed.Eventually(t, "the guest's relay to find the host", func() bool {
+		say(t, guest, "after")
+		noError(t, guest.SetReadDeadline(time.Now().Add(time.Second)))
+		answer := make([]byte, 100)
+		size, err := guest.Read(answer)
+		if err == nil {
+			same(t, string(answer[:size]), source+" after")
+		}
+		return err == nil
+	})
 	same(t, strings.Count(host.Stdout.String(), "\n"), 1)
 
 	l.tool("ticket", "revoke", "subject", "alice")

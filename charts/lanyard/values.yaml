@@ -69,7 +69,8 @@ relay:
   publicPorts:
     first: 0
     last: 0
-  # udp-relay's GUID pairing is on when a Secret is named. It has the key, in base64, under `key`.
+  # udp-relay's GUID pairing is on when a Secret is named. It has the key, in base64, under `key`. Pairs do better
+  # with `service.externalTrafficPolicy: Local`: with Cluster, a flow that is moved comes from another address, and waits 30 s.
   pairing:
     existingSecret: ""
     # UDP. With NodePort it must be in the cluster's range for those.

@@ -22,7 +22,9 @@ const (
 	// mostBoxes is more players than DOS games take.
 	mostBoxes = 16
 	// rollCall is how long a DOSBox has to show that it is still running. A new one waits 1.5 s for its answer.
-	rollCall = 300 * time.Millisecond
+	rollCall = 600 * time.Millisecond
+	// busyTime is longer than `ipxnet ping`, during which a DOSBox answers no roll call.
+	busyTime = 2 * time.Second
 	// pingType marks a ping between members. They are not told that a datagram was a broadcast, and that is all
 	// by which DOSBox tells a ping from its answer.
 	pingType = 0xFF
@@ -213,7 +215,7 @@ func (s *Server) seatFor(ctx context.Context, box netip.AddrPort) (*seat, error)
 	}
 	s.mu.Unlock()
 	wake.After(ctx, rollCall)
-	if at := s.find(func(at *seat) bool { return at.heardAt.Before(asked) }); at != nil {
+	if at := s.find(func(at *seat) bool { return at.heardAt.Before(asked.Add(-busyTime)) }); at != nil {
 		return at, nil
 	} else if count == mostBoxes {
 		return nil, fmt.Errorf("%d are connected already", count)

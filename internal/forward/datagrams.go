@@ -31,8 +31,10 @@ type Datagrams[Source comparable] struct {
 	Reply func(to Source, payload []byte)
 	// Dropped is told of each datagram that is not forwarded.
 	Dropped func(cause error)
-	// Most is how many sources are served at once. Past that, one that the server has never answered gives way.
-	Most int
+	// Most is how many sources are served at once. Past that, one that the server has never answered gives way, or else
+	// one that has been silent for longer than Pause.
+	Most  int
+	Pause time.Duration
 	// Timeout is how long a source may be silent.
 	Timeout time.Duration
 	// Rate is how many datagrams a source may send in a second; zero is no limit.
@@ -45,7 +47,7 @@ type Datagrams[Source comparable] struct {
 
 type guest struct {
 	net.Conn
-	since    time.Time
+	heardAt  time.Time // guarded by Datagrams.mu
 	limiter  *rate.Limiter
 	answered atomic.Bool
 }
@@ -78,6 +80,9 @@ func (d *Datagrams[Source]) send(from Source, payload []byte) error {
 func (d *Datagrams[Source]) find(source Source) (*guest, error) {
 	d.mu.Lock()
 	g := d.guests[source]
+	if g != nil {
+		g.heardAt = time.Now()
+	}
 	full := g == nil && len(d.guests) >= d.Most && !d.makeRoomLocked()
 	d.mu.Unlock()
 	if g != nil {
@@ -89,7 +94,7 @@ func (d *Datagrams[Source]) find(source Source) (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	g = &guest{Conn: conn, since: time.Now(), limiter: rate.NewLimiter(rate.Limit(d.Rate), d.Rate)}
+	g = &guest{Conn: conn, heardAt: time.Now(), limiter: rate.NewLimiter(rate.Limit(d.Rate), d.Rate)}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.guests == nil {
@@ -100,19 +105,27 @@ func (d *Datagrams[Source]) find(source Source) (*guest, error) {
 	return g, nil
 }
 
-// makeRoomLocked keeps a scan, or junk from forged sources, from shutting players out.
+// makeRoomLocked keeps a scan, server browsers' queries, or junk from forged sources from shutting players out.
 func (d *Datagrams[Source]) makeRoomLocked() bool {
 	var source Source
-	var oldest *guest
+	var least *guest
 	for s, g := range d.guests {
-		if !g.answered.Load() && (oldest == nil || g.since.Before(oldest.since)) {
-			source, oldest = s, g
+		if least == nil || g.givesWayTo(least) {
+			source, least = s, g
 		}
 	}
-	if oldest != nil {
-		d.forgetLocked(source, oldest)
+	if least == nil || least.answered.Load() && time.Since(least.heardAt) < d.Pause {
+		return false
 	}
-	return oldest != nil
+	d.forgetLocked(source, least)
+	return true
+}
+
+func (g *guest) givesWayTo(other *guest) bool {
+	if answered := g.answered.Load(); answered != other.answered.Load() {
+		return !answered
+	}
+	return g.heardAt.Before(other.heardAt)
 }
 
 func (d *Datagrams[Source]) forgetLocked(source Source, g *guest) {

@@ -40,7 +40,8 @@ func (r Rules) place(c Claim, seats seating, now time.Time) (wire.Addr, error) {
 				withTicket++
 			}
 		case r.Usable(s.Address) && !r.lapsed(s, now):
-			if c.owns(s) && s.Since.After(own.Since) {
+			// A seat that keeps public ports is left for the player's `lanyard expose`, which asks for it by address.
+			if c.owns(s) && (len(s.PublicPorts) == 0 || c.ReclaimOnly || s.Address == c.Address) && s.Since.After(own.Since) {
 				own = s
 			}
 			if oldest.Address == 0 || s.Since.Before(oldest.Since) {

@@ -62,3 +62,17 @@ func TestAHeldPublicPortGoesToAnotherOnlyWhenNoneIsFree(t *testing.T) {
 	leave(bob)
 	expose("alice", 65516, PublicPort{Port: 65530})
 }
+
+func TestAPlayersGameDoesNotTakeTheSeatThatKeepsTheirPublicPorts(t *testing.T) {
+	r := run(t, open(t, startEtcd(t), testRules))
+	first, err := exposeAt(t.Context(), r, "alice", PublicPort{Port: 1, Public: 65530})
+	must(t, err)
+	must(t, r.Leave(t.Context(), keyOf(first), 0, true))
+	eventually(t, "the mirror has the leave", func() bool { return len(r.mirror.roster(first.NetworkID).Members) == 0 })
+	_, err = exposeAt(t.Context(), r, "alice")
+	must(t, err)
+	again, err := exposeAt(t.Context(), r, "alice", PublicPort{Port: 1})
+	if must(t, err); again.PublicPorts[0].Public != 65530 {
+		t.Errorf("she got %v", again.PublicPorts)
+	}
+}

@@ -23,7 +23,9 @@ const (
 	// MaxDatagram is the payload of one Ethernet frame.
 	MaxDatagram = 1472
 	// seekRate bounds what one relay's handshakes cost all the others, in a second.
-	seekRate   = 2000
+	seekRate = 2000
+	// seekPause keeps one flow from using all of that.
+	seekPause  = 50 * time.Millisecond
 	sweepEvery = time.Second
 )
 
@@ -67,6 +69,7 @@ type end struct {
 	heardAt time.Time
 
 	state    state
+	soughtAt time.Time
 	greeting []byte        // its latest handshake, until it is paired
 	place    *list.Element // in Pairs.waiting, likewise
 	settling *time.Timer
@@ -125,7 +128,7 @@ func (p *Pairs) FromUDP(from flow.Flow, datagram []byte) {
 		p.passLocked(e, datagram)
 	case !shakes:
 		p.cfg.Drops.Add(drop.NotPaired, 1)
-	case !p.seeks.Allow():
+	case e != nil && time.Since(e.soughtAt) < seekPause, !p.seeks.Allow():
 		p.cfg.Drops.Add(drop.PacketRate, 1)
 	case p.fullLocked():
 		p.cfg.Drops.Add(drop.TooManyPairs, 1)
@@ -133,7 +136,7 @@ func (p *Pairs) FromUDP(from flow.Flow, datagram []byte) {
 		if e == nil || e.guid != id {
 			e = p.addLocked(from, id)
 		}
-		e.heardAt, e.greeting = time.Now(), bytes.Clone(datagram)
+		e.heardAt, e.soughtAt, e.greeting = time.Now(), time.Now(), bytes.Clone(datagram)
 		p.seekLocked(e)
 	}
 }

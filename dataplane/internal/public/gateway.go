@@ -21,6 +21,8 @@ const (
 	linger = time.Minute
 	// sweepEvery is how closely those two are kept.
 	sweepEvery = 250 * time.Millisecond
+	// leaveTimeout is how long a host has to take the last bytes of guests who have gone.
+	leaveTimeout = 30 * time.Second
 )
 
 var errDraining = errors.New("the relay is draining")
@@ -105,7 +107,7 @@ func (gs *gateways) release(g *gateway) {
 	}
 }
 
-// sweep has the gateways leave that are of no more use. They get until ctx ends to finish their streams.
+// sweep has the gateways leave that are of no more use.
 func (gs *gateways) sweep(ctx context.Context) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
@@ -118,7 +120,11 @@ func (gs *gateways) sweep(ctx context.Context) {
 			}
 		case g.client.State().Status == client.Closed || g.guests == 0 && (gs.draining || idle > linger):
 			delete(gs.all, network)
-			gs.leaving.Go(func() { _ = g.client.Shutdown(ctx) }) // there is no guest left to tell of a failure
+			gs.leaving.Go(func() {
+				ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+				defer cancel()
+				_ = g.client.Shutdown(ctx) // there is no guest left to tell of a failure
+			})
 		}
 	}
 }

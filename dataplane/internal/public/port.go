@@ -22,6 +22,8 @@ import (
 const (
 	// dialTimeout allows for a host that is moving to another relay.
 	dialTimeout = 10 * time.Second
+	// longestPause is more than a game leaves between two datagrams. After it, a guest gives way at a full port.
+	longestPause = 10 * time.Second
 	// acceptPause gives a relay that is out of file descriptors time to get some back.
 	acceptPause = 50 * time.Millisecond
 )
@@ -75,7 +77,7 @@ func (p *port) lead(to target) {
 func (p *port) serveUDP(ctx context.Context) {
 	var current *lease
 	guests := &forward.Datagrams[flow.Flow]{
-		Most: p.cfg.PortGuests, Timeout: p.cfg.UDPTimeout, Rate: p.cfg.PacketRate, Dropped: p.count,
+		Most: p.cfg.PortGuests, Pause: longestPause, Timeout: p.cfg.UDPTimeout, Rate: p.cfg.PacketRate, Dropped: p.count,
 		Open: func() (net.Conn, error) { return p.openUDP(ctx, current) },
 		Reply: func(to flow.Flow, payload []byte) {
 			if p.udp.Send(to, payload) != nil {
@@ -186,12 +188,13 @@ func (p *port) serveConnection(ctx context.Context, l *lease, conn *net.TCPConn)
 	defer release()
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)() // the address may be somebody else's by now
 	stream, err := gateway.Dial(dialing, l.address())
 	if err != nil {
 		p.cfg.Log.Debug("a host did not take its guest's connection", "port", l.Public, "error", err)
 		forward.Reset(conn)
 		return
 	}
-	// The lease does not end this. A host's last bytes may come after its leave, which resets the stream by itself.
+	// From here on the lease does not matter. A host's last bytes may come after its leave, which resets the stream by itself.
 	forward.Stream(ctx, conn, stream, p.cfg.TCPTimeout)
 }
