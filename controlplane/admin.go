@@ -15,6 +15,8 @@ import (
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
+	"github.com/lanyard-relay/lanyard/internal/clusterv1"
+	"github.com/lanyard-relay/lanyard/internal/search"
 )
 
 // disconnectFor outlasts a client's reconnecting, so that it meets a Reject and stops.
@@ -26,8 +28,11 @@ type adminService struct {
 }
 
 func (s adminService) ListNetworks(_ context.Context, req *lanyardv1.ListNetworksRequest) (*lanyardv1.ListNetworksResponse, error) {
-	byID := map[registry.NetworkID]*lanyardv1.Network{}
+	byID, matches := map[registry.NetworkID]*lanyardv1.Network{}, search.For(req.Search)
 	for _, m := range s.registry.Members() {
+		if !matches(m.Network) {
+			continue
+		}
 		if byID[m.NetworkID] == nil {
 			byID[m.NetworkID] = &lanyardv1.Network{Name: m.Network, Since: timestamppb.New(m.Since)}
 		}
@@ -36,7 +41,7 @@ func (s adminService) ListNetworks(_ context.Context, req *lanyardv1.ListNetwork
 	key := func(n *lanyardv1.Network) string { return registry.FoldName(n.Name) }
 	networks := slices.SortedFunc(maps.Values(byID), func(a, b *lanyardv1.Network) int { return strings.Compare(key(a), key(b)) })
 	networks, next, err := page(req, "networks", networks, key)
-	return &lanyardv1.ListNetworksResponse{Networks: networks, NextPageToken: next}, err
+	return &lanyardv1.ListNetworksResponse{Networks: networks, NextPageToken: next, TotalSize: uint32(len(byID))}, err
 }
 
 // inNetwork is a request's filter, which is nil for all networks.
@@ -49,13 +54,15 @@ func inNetwork(name *string) func(registry.Seat) bool {
 }
 
 func (s adminService) ListMembers(ctx context.Context, req *lanyardv1.ListMembersRequest) (*lanyardv1.ListMembersResponse, error) {
-	wanted := inNetwork(req.Network)
-	seats := slices.DeleteFunc(s.registry.Members(), func(m registry.Seat) bool { return !wanted(m) })
-	seats, next, err := page(req, "members", seats, func(m registry.Seat) string { return fmt.Sprintf("%016x", m.ID()) })
+	wanted, matches := inNetwork(req.Network), search.For(req.Search)
+	all := slices.DeleteFunc(s.registry.Members(), func(m registry.Seat) bool {
+		return !wanted(m) || !matches(displayName(m), m.Subject, m.Network, m.Address.String(), m.TicketID, m.Relay.String())
+	})
+	seats, next, err := page(req, "members", all, func(m registry.Seat) string { return fmt.Sprintf("%016x", m.ID()) })
 	if err != nil {
 		return nil, err
 	}
-	resp := &lanyardv1.ListMembersResponse{NextPageToken: next}
+	resp := &lanyardv1.ListMembersResponse{NextPageToken: next, TotalSize: uint32(len(all))}
 	for _, seat := range seats {
 		resp.Members = append(resp.Members, memberMessage(seat))
 	}
@@ -123,17 +130,25 @@ func (s adminService) ListRelays(ctx context.Context, req *lanyardv1.ListRelaysR
 	relays, next, err := page(req, "relays", s.registry.Relays(), func(r registry.RelayStatus) string { return r.ID.String() })
 	resp := &lanyardv1.ListRelaysResponse{NextPageToken: next}
 	for i, stats := range s.stats(ctx, relays, nil) {
-		r, state := relays[i], lanyardv1.RelayState_RELAY_STATE_SERVING
-		if stats == nil {
-			state = lanyardv1.RelayState_RELAY_STATE_UNREACHABLE
-		} else if stats.Draining {
-			state = lanyardv1.RelayState_RELAY_STATE_DRAINING
-		}
-		resp.Relays = append(resp.Relays, &lanyardv1.Relay{
-			Id: r.ID.String(), Name: r.Name, State: state, Members: uint32(r.Members), Since: timestamppb.New(r.Started),
-		})
+		resp.Relays = append(resp.Relays, relayMessage(relays[i], stats))
 	}
 	return resp, err
+}
+
+func relayMessage(r registry.RelayStatus, stats *clusterv1.StatsResponse) *lanyardv1.Relay {
+	relay := &lanyardv1.Relay{
+		Id: r.ID.String(), Name: r.Name, Members: uint32(r.Members), Since: timestamppb.New(r.Started),
+		State: lanyardv1.RelayState_RELAY_STATE_UNREACHABLE,
+	}
+	if stats == nil {
+		return relay
+	}
+	if relay.State = lanyardv1.RelayState_RELAY_STATE_SERVING; stats.Draining {
+		relay.State = lanyardv1.RelayState_RELAY_STATE_DRAINING
+	}
+	relay.MaxMembers, relay.Drops = stats.MaxMembers, stats.Drops
+	relay.Sent, relay.Received = addTraffic(nil, stats.Sent), addTraffic(nil, stats.Received)
+	return relay
 }
 
 // audit logs what was done with which key.

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
+	"github.com/lanyard-relay/lanyard/controlplane/console"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 	"github.com/lanyard-relay/lanyard/internal/link"
 )
@@ -33,7 +34,7 @@ const (
 	healthEvery   = 250 * time.Millisecond
 )
 
-// serveAPI serves gRPC and JSON on one port. A JSON call becomes a gRPC call over a pipe, so that both
+// serveAPI serves gRPC, JSON and the console on one port. A JSON call becomes a gRPC call over a pipe, so that both
 // pass the same checks.
 func (s *Server) serveAPI(ctx context.Context, listener net.Listener) error {
 	var tasks sync.WaitGroup
@@ -117,9 +118,12 @@ func gateway(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 func (s *Server) serveHTTP(listener net.Listener, rpc, json http.Handler) error {
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			switch {
+			case r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
 				rpc.ServeHTTP(w, r)
-			} else {
+			case console.Has(r.URL.Path):
+				console.Serve(w, r)
+			default:
 				json.ServeHTTP(w, r)
 			}
 		}),

@@ -43,7 +43,7 @@ type Config struct {
 // NewConfig returns the default settings, and adds the flags that change them.
 func NewConfig(flags *pflag.FlagSet) *Config {
 	c := &Config{TLS: link.NewTLS("tls").PairFlags(flags, "of the API")}
-	flags.Var(cli.HostPort(&c.Listen, "127.0.0.1:41380"), "listen", "address of the API, for gRPC and JSON")
+	flags.Var(cli.HostPort(&c.Listen, "127.0.0.1:41380"), "listen", "address of the API, for gRPC, JSON and the console")
 	flags.StringVar(&c.AdminKey, "admin-key", "", "key that may call all of the API")
 	flags.StringVar(&c.PublicAddress, "public-address", "", "HOST[:PORT] at which players reach the relays, given out with each ticket")
 	flags.StringVar(&c.secret, "secret", "", "admit players whose ticket is this text")

@@ -17,11 +17,19 @@ type pageRequest interface {
 	GetPageToken() string
 }
 
+func pageSize(asked int32) (int, error) {
+	if asked < 0 {
+		return 0, invalid("page_size", "is negative")
+	}
+	return min(int(cmp.Or(asked, defaultPage)), largestPage), nil
+}
+
 // page cuts one page out of items, which are sorted by key. A token is the last key given out, so paging
 // misses and repeats nothing that stays in the list while others come and go.
 func page[T any](req pageRequest, list string, items []T, key func(T) string) (_ []T, next string, _ error) {
-	if req.GetPageSize() < 0 {
-		return nil, "", invalid("page_size", "is negative")
+	size, err := pageSize(req.GetPageSize())
+	if err != nil {
+		return nil, "", err
 	}
 	if req.GetPageToken() != "" {
 		token, err := base64.RawURLEncoding.DecodeString(req.GetPageToken())
@@ -35,7 +43,7 @@ func page[T any](req pageRequest, list string, items []T, key func(T) string) (_
 		}
 		items = items[start:]
 	}
-	if size := min(int(cmp.Or(req.GetPageSize(), defaultPage)), largestPage); len(items) > size {
+	if len(items) > size {
 		return items[:size], base64.RawURLEncoding.EncodeToString([]byte(list + ":" + key(items[size-1]))), nil
 	}
 	return items, "", nil

@@ -14,8 +14,8 @@ import (
 
 const (
 	// probeTimeout is the time for the call itself, beyond that for which a relay waits for a Pong.
-	probeTimeout = 500 * time.Millisecond
-	statsTimeout = 2500 * time.Millisecond
+	probeTimeout  = 500 * time.Millisecond
+	answerTimeout = 2500 * time.Millisecond
 	// relaysAtOnce bounds the connections that one list opens.
 	relaysAtOnce = 64
 )
@@ -59,26 +59,35 @@ func (s *Server) alive(ctx context.Context, member registry.Seat, ping bool) (al
 	return alive
 }
 
-// stats asks relays about themselves and the members. The answer of one that gives none is nil.
-func (s *Server) stats(ctx context.Context, relays []registry.RelayStatus, members []registry.Seat) []*clusterv1.StatsResponse {
-	req := &clusterv1.StatsRequest{Members: rosterMessage(registry.Roster{Members: members}).Members}
-	answers := make([]*clusterv1.StatsResponse, len(relays))
+// askRelays puts one question to each relay. The answer of one that gives none is nil.
+func askRelays[Answer any](
+	ctx context.Context, s *Server, relays []registry.RelayStatus, ask func(context.Context, clusterv1.RelayServiceClient) (*Answer, error),
+) []*Answer {
+	answers := make([]*Answer, len(relays))
 	var calls errgroup.Group
 	calls.SetLimit(relaysAtOnce)
 	for i, relay := range relays {
 		calls.Go(func() error {
-			ctx, cancel := context.WithTimeout(ctx, statsTimeout)
+			ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 			defer cancel()
 			return s.callRelay(ctx, relay.Relay, func(ctx context.Context, client clusterv1.RelayServiceClient) (err error) {
-				answers[i], err = client.Stats(ctx, req)
+				answers[i], err = ask(ctx, client)
 				return err
 			})
 		})
 	}
 	if err := calls.Wait(); err != nil {
-		s.log.Debug("a relay gave no statistics", "error", err)
+		s.log.Debug("a relay gave no answer", "error", err)
 	}
 	return answers
+}
+
+// stats asks relays about themselves and the members.
+func (s *Server) stats(ctx context.Context, relays []registry.RelayStatus, members []registry.Seat) []*clusterv1.StatsResponse {
+	req := &clusterv1.StatsRequest{Members: rosterMessage(registry.Roster{Members: members}).Members}
+	return askRelays(ctx, s, relays, func(ctx context.Context, client clusterv1.RelayServiceClient) (*clusterv1.StatsResponse, error) {
+		return client.Stats(ctx, req)
+	})
 }
 
 // addStats asks every relay, as any of them may have carried a member's UDP.
@@ -100,7 +109,7 @@ func (s *Server) addStats(ctx context.Context, seats []registry.Seat, members []
 			if stats.RemoteAddress == "" {
 				continue // the relay is not the member's home
 			}
-			m.RemoteAddress, m.Path = stats.RemoteAddress, lanyardv1.Path_PATH_TCP
+			m.RemoteAddress, m.RoundTrip, m.Path = stats.RemoteAddress, stats.RoundTrip, lanyardv1.Path_PATH_TCP
 			if stats.UdpRelay != 0 {
 				m.Path, m.UdpRelay = lanyardv1.Path_PATH_UDP, registry.RelayID(stats.UdpRelay).String()
 			}

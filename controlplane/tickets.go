@@ -10,9 +10,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/lanyard-relay/lanyard/api/invite"
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/controlplane/internal/auth"
+	"github.com/lanyard-relay/lanyard/internal/hookconfig"
 )
 
 const (
@@ -63,9 +65,16 @@ func (s ticketService) IssueTicket(ctx context.Context, req *lanyardv1.IssueTick
 		return nil, status.Error(codes.Internal, err.Error())
 	}
 	s.audit(ctx, "ticket issued", "id", id, "network", grant.Network, "subject", grant.Subject, "expires", expiry, "expose", grant.Expose)
-	return &lanyardv1.IssueTicketResponse{
+	resp := &lanyardv1.IssueTicketResponse{
 		Ticket: ticket, Server: s.cfg.PublicAddress, ExpiresAt: timestamppb.New(expiry), Id: id, Fingerprint: s.fingerprint(),
-	}, nil
+	}
+	if resp.Server == "" {
+		return resp, nil
+	}
+	invitation := invite.Invite{Server: resp.Server, Fingerprint: resp.Fingerprint, Ticket: ticket}
+	config, err := hookconfig.WithInvite(nil, invitation)
+	resp.Invite, resp.Config = invitation.Encode(), string(config)
+	return resp, err
 }
 
 func (s ticketService) RevokeTickets(ctx context.Context, req *lanyardv1.RevokeTicketsRequest) (*lanyardv1.RevokeTicketsResponse, error) {

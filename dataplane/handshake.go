@@ -40,9 +40,11 @@ func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 		}
 	}
 	defer h.conn.Close()
+	who := visitor{network: hello.Network, player: hello.Player, from: from}
 	switch reject, final := errors.AsType[wire.Reject](err); {
 	case final:
 		r.joins[joinResult(err)].Add(1)
+		r.events.add(clusterv1.EventKind_EVENT_KIND_REFUSED, who, reject.Message)
 		r.log.Info("player refused", "from", from, "code", reject.Code, "reason", reject.Message)
 		if _, err := conn.Writer.Write(wire.AppendFrame(nil, reject)); err == nil {
 			r.handshakes.rejected(h)
@@ -52,6 +54,7 @@ func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 		r.log.Debug("connection closed before its Hello", "from", from, "error", err)
 	case ctx.Err() == nil:
 		r.joins[joinResult(err)].Add(1)
+		r.events.add(clusterv1.EventKind_EVENT_KIND_REFUSED, who, "for now: "+err.Error())
 		r.log.Warn("join failed; the client will try again", "from", from, "error", err)
 	}
 	return nil
@@ -115,20 +118,23 @@ func (r *relay) admitMember(ctx context.Context, conn session.Conn, req *cluster
 	s := session.New(ctx, &r.sessions, conn, admission, r.greeting(admission)...)
 	r.connections.admit(c, admission, s)
 
-	member, event, result := admission.Member, "member joined", joinResult(nil)
+	member, event, kind, result := admission.Member, "member joined", clusterv1.EventKind_EVENT_KIND_JOINED, joinResult(nil)
 	if member.Tenure > 1 {
-		event, result = "member resumed", "resumed"
+		event, kind, result = "member resumed", clusterv1.EventKind_EVENT_KIND_RESUMED, "resumed"
 	}
+	who := visitor{admission.Network, member.Name, wire.Addr(member.Address).String(), conn.Socket.RemoteAddr()}
+	r.events.add(kind, who, "")
 	r.joins[result].Add(1)
 	log := r.log.With("member", uint32(member.Id), "address", wire.Addr(member.Address), "player", member.Name)
 	log.Info(event, "network", admission.Network, "from", conn.Socket.RemoteAddr(), "encrypted", conn.Encrypted)
 
 	return func() {
 		defer context.AfterFunc(ctx, func() { conn.Socket.Close() })()
-		reason, event := s.Run(), "member left"
+		reason, event, kind := s.Run(), "member left", clusterv1.EventKind_EVENT_KIND_LEFT
 		if r.connections.remove(c, reason); member.Tenure > 0 && !session.Final(reason) {
-			event = "member's connection ended"
+			event, kind = "member's connection ended", clusterv1.EventKind_EVENT_KIND_INTERRUPTED
 		}
+		r.events.add(kind, who, reason.Error())
 		log.Info(event, "reason", reason)
 	}, nil
 }

@@ -83,6 +83,7 @@ type relay struct {
 
 	state       atomic.Int32
 	joins       joinCounts
+	events      events
 	drops       drop.Counters
 	control     *control.Link
 	mesh        *mesh.Mesh

@@ -11,6 +11,8 @@ http:
     - { selector: lanyard.v1.AdminService.WatchMembers, get: "/v1/members:watch" }
     - { selector: lanyard.v1.AdminService.DisconnectMember, post: "/v1/members/{id}:disconnect" }
     - { selector: lanyard.v1.AdminService.ListRelays, get: /v1/relays }
+    - { selector: lanyard.v1.AdminService.ListEvents, get: /v1/events }
+    - { selector: lanyard.v1.AdminService.CaptureNetwork, post: "/v1/networks:capture", body: "*" }
 
     - { selector: lanyard.v1.KeyService.CreateApiKey, post: /v1/apiKeys, body: "*" }
     - { selector: lanyard.v1.KeyService.ListApiKeys, get: /v1/apiKeys }

@@ -15,24 +15,6 @@ import (
 	"github.com/lanyard-relay/lanyard/api/wire"
 )
 
-func TestServerIsAHostWithAnOptionalPort(t *testing.T) {
-	for server, want := range map[string]struct {
-		host string
-		port uint16
-	}{
-		"relay.example":    {"relay.example", 41300},
-		"relay.example:99": {"relay.example", 99},
-		"192.0.2.1":        {"192.0.2.1", 41300},
-		"2001:db8::1":      {"2001:db8::1", 41300},
-		"[2001:db8::1]":    {"2001:db8::1", 41300},
-		"[2001:db8::1]:99": {"2001:db8::1", 99},
-	} {
-		if host, port, err := splitServer(server); host != want.host || port != want.port || err != nil {
-			t.Errorf("%q: got %q, %d, %v", server, host, port, err)
-		}
-	}
-}
-
 func TestABadConfigIsNamedWithoutItsTicket(t *testing.T) {
 	for want, config := range map[string]Config{
 		`server ""`:         {},

@@ -10,12 +10,11 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/internal/backlog"
+	"github.com/lanyard-relay/lanyard/internal/servername"
 	"github.com/lanyard-relay/lanyard/internal/stream"
 )
 
@@ -57,7 +56,7 @@ type connector struct {
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 func newConnector(config Config) (*connector, error) {
-	host, port, err := splitServer(config.Server)
+	host, port, err := servername.Split(config.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -86,21 +85,6 @@ func newConnector(config Config) (*connector, error) {
 			Address: wire.AddrFrom(config.Address), Extended: true, PublicPorts: slices.Clone(config.PublicPorts),
 		},
 	}, nil
-}
-
-func splitServer(server string) (string, uint16, error) {
-	if ip, err := netip.ParseAddr(strings.Trim(server, "[]")); err == nil && !strings.ContainsAny(ip.Zone(), "[]") {
-		return ip.String(), wire.DefaultPort, nil
-	}
-	if server != "" && !strings.ContainsAny(server, ":[]") {
-		return server, wire.DefaultPort, nil
-	}
-	if host, digits, err := net.SplitHostPort(server); err == nil && host != "" {
-		if port, err := strconv.ParseUint(digits, 10, 16); err == nil && port != 0 {
-			return host, uint16(port), nil
-		}
-	}
-	return "", 0, fmt.Errorf("server %q: want host or host:port", server)
 }
 
 // connect tries until it is admitted or rejected, or ctx ends, or a connection is no longer wanted.

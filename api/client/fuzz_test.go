@@ -3,7 +3,6 @@ package client
 import (
 	"io"
 	"net"
-	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -80,21 +79,5 @@ func FuzzWhatARelaySends(f *testing.F) {
 			_, _ = relay.Write(frames)
 			synctest.Wait()
 		})
-	})
-}
-
-func FuzzServer(f *testing.F) {
-	for _, server := range []string{"relay.example", "relay.example:1", "::1", "[::1]", "[::1]:1", "192.0.2.1:0", "[", "::1%a]b"} {
-		f.Add(server)
-	}
-	f.Fuzz(func(t *testing.T, server string) {
-		host, port, err := splitServer(server)
-		if err != nil {
-			return
-		}
-		again, samePort, err := splitServer(net.JoinHostPort(host, strconv.Itoa(int(port))))
-		if host == "" || port == 0 || err != nil || again != host || samePort != port {
-			t.Fatalf("%q and %d came back as %q and %d, %v", host, port, again, samePort, err)
-		}
 	})
 }

@@ -9,6 +9,7 @@ package lanyardv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -125,6 +126,66 @@ func (RelayState) EnumDescriptor() ([]byte, []int) {
 	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
+type EventKind int32
+
+const (
+	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
+	EventKind_EVENT_KIND_JOINED      EventKind = 1
+	EventKind_EVENT_KIND_LEFT        EventKind = 2
+	// The member's connection has ended, and it may resume.
+	EventKind_EVENT_KIND_INTERRUPTED EventKind = 3
+	EventKind_EVENT_KIND_RESUMED     EventKind = 4
+	// The client was turned away, for good or by a passing fault.
+	EventKind_EVENT_KIND_REFUSED EventKind = 5
+)
+
+// Enum value maps for EventKind.
+var (
+	EventKind_name = map[int32]string{
+		0: "EVENT_KIND_UNSPECIFIED",
+		1: "EVENT_KIND_JOINED",
+		2: "EVENT_KIND_LEFT",
+		3: "EVENT_KIND_INTERRUPTED",
+		4: "EVENT_KIND_RESUMED",
+		5: "EVENT_KIND_REFUSED",
+	}
+	EventKind_value = map[string]int32{
+		"EVENT_KIND_UNSPECIFIED": 0,
+		"EVENT_KIND_JOINED":      1,
+		"EVENT_KIND_LEFT":        2,
+		"EVENT_KIND_INTERRUPTED": 3,
+		"EVENT_KIND_RESUMED":     4,
+		"EVENT_KIND_REFUSED":     5,
+	}
+)
+
+func (x EventKind) Enum() *EventKind {
+	p := new(EventKind)
+	*p = x
+	return p
+}
+
+func (x EventKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EventKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_lanyard_v1_admin_proto_enumTypes[2].Descriptor()
+}
+
+func (EventKind) Type() protoreflect.EnumType {
+	return &file_lanyard_v1_admin_proto_enumTypes[2]
+}
+
+func (x EventKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EventKind.Descriptor instead.
+func (EventKind) EnumDescriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
 type MemberEvent int32
 
 const (
@@ -166,11 +227,11 @@ func (x MemberEvent) String() string {
 }
 
 func (MemberEvent) Descriptor() protoreflect.EnumDescriptor {
-	return file_lanyard_v1_admin_proto_enumTypes[2].Descriptor()
+	return file_lanyard_v1_admin_proto_enumTypes[3].Descriptor()
 }
 
 func (MemberEvent) Type() protoreflect.EnumType {
-	return &file_lanyard_v1_admin_proto_enumTypes[2]
+	return &file_lanyard_v1_admin_proto_enumTypes[3]
 }
 
 func (x MemberEvent) Number() protoreflect.EnumNumber {
@@ -179,7 +240,7 @@ func (x MemberEvent) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MemberEvent.Descriptor instead.
 func (MemberEvent) EnumDescriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 type Network struct {
@@ -273,6 +334,8 @@ type Member struct {
 	RemoteAddress string   `protobuf:"bytes,11,opt,name=remote_address,json=remoteAddress,proto3" json:"remote_address,omitempty"`
 	Sent          *Traffic `protobuf:"bytes,12,opt,name=sent,proto3" json:"sent,omitempty"`
 	Received      *Traffic `protobuf:"bytes,13,opt,name=received,proto3" json:"received,omitempty"`
+	// Between the member and its relay, over TCP. Unset until the member has answered a ping.
+	RoundTrip     *durationpb.Duration `protobuf:"bytes,18,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -426,6 +489,13 @@ func (x *Member) GetReceived() *Traffic {
 	return nil
 }
 
+func (x *Member) GetRoundTrip() *durationpb.Duration {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return nil
+}
+
 // Traffic counts the game's own bytes, at the relays that are running now.
 type Traffic struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -495,8 +565,14 @@ type Relay struct {
 	Name  string     `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	State RelayState `protobuf:"varint,3,opt,name=state,proto3,enum=lanyard.v1.RelayState" json:"state,omitempty"`
 	// How many members have their TCP connection on it.
-	Members       uint32                 `protobuf:"varint,4,opt,name=members,proto3" json:"members,omitempty"`
-	Since         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	Members    uint32                 `protobuf:"varint,4,opt,name=members,proto3" json:"members,omitempty"`
+	Since      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	MaxMembers uint32                 `protobuf:"varint,6,opt,name=max_members,json=maxMembers,proto3" json:"max_members,omitempty"`
+	// What clients have sent to it and received from it, since it started.
+	Sent     *Traffic `protobuf:"bytes,7,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received *Traffic `protobuf:"bytes,8,opt,name=received,proto3" json:"received,omitempty"`
+	// The packets that it has dropped, by each reason that has occurred.
+	Drops         map[string]uint64 `protobuf:"bytes,9,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -566,17 +642,151 @@ func (x *Relay) GetSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Relay) GetMaxMembers() uint32 {
+	if x != nil {
+		return x.MaxMembers
+	}
+	return 0
+}
+
+func (x *Relay) GetSent() *Traffic {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *Relay) GetReceived() *Traffic {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *Relay) GetDrops() map[string]uint64 {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
+type Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Kind  EventKind              `protobuf:"varint,2,opt,name=kind,proto3,enum=lanyard.v1.EventKind" json:"kind,omitempty"`
+	// For a refusal, these two are what the client claimed.
+	Network string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	Player  string `protobuf:"bytes,4,opt,name=player,proto3" json:"player,omitempty"`
+	// The virtual address; empty for a refusal.
+	Address       string `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	RemoteAddress string `protobuf:"bytes,6,opt,name=remote_address,json=remoteAddress,proto3" json:"remote_address,omitempty"`
+	// The relay's id.
+	Relay string `protobuf:"bytes,7,opt,name=relay,proto3" json:"relay,omitempty"`
+	// Why the member left or the client was refused, for people to read.
+	Cause         string `protobuf:"bytes,8,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_lanyard_v1_admin_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_admin_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Event) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Event) GetKind() EventKind {
+	if x != nil {
+		return x.Kind
+	}
+	return EventKind_EVENT_KIND_UNSPECIFIED
+}
+
+func (x *Event) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Event) GetPlayer() string {
+	if x != nil {
+		return x.Player
+	}
+	return ""
+}
+
+func (x *Event) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Event) GetRemoteAddress() string {
+	if x != nil {
+		return x.RemoteAddress
+	}
+	return ""
+}
+
+func (x *Event) GetRelay() string {
+	if x != nil {
+		return x.Relay
+	}
+	return ""
+}
+
+func (x *Event) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 type ListNetworksRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PageSize      int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	PageSize  int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Looks in the name.
+	Search        string `protobuf:"bytes,3,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNetworksRequest) Reset() {
 	*x = ListNetworksRequest{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[4]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +798,7 @@ func (x *ListNetworksRequest) String() string {
 func (*ListNetworksRequest) ProtoMessage() {}
 
 func (x *ListNetworksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[4]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +811,7 @@ func (x *ListNetworksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNetworksRequest.ProtoReflect.Descriptor instead.
 func (*ListNetworksRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListNetworksRequest) GetPageSize() int32 {
@@ -618,17 +828,26 @@ func (x *ListNetworksRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListNetworksRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type ListNetworksResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Networks      []*Network             `protobuf:"bytes,1,rep,name=networks,proto3" json:"networks,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// On all pages together.
+	TotalSize     uint32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListNetworksResponse) Reset() {
 	*x = ListNetworksResponse{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[5]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +859,7 @@ func (x *ListNetworksResponse) String() string {
 func (*ListNetworksResponse) ProtoMessage() {}
 
 func (x *ListNetworksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[5]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +872,7 @@ func (x *ListNetworksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNetworksResponse.ProtoReflect.Descriptor instead.
 func (*ListNetworksResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListNetworksResponse) GetNetworks() []*Network {
@@ -670,19 +889,28 @@ func (x *ListNetworksResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListNetworksResponse) GetTotalSize() uint32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
+}
+
 type ListMembersRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	PageSize  int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Only this network's members.
-	Network       *string `protobuf:"bytes,3,opt,name=network,proto3,oneof" json:"network,omitempty"`
+	Network *string `protobuf:"bytes,3,opt,name=network,proto3,oneof" json:"network,omitempty"`
+	// Looks in the player, subject, network, address, ticket's id and relay's id.
+	Search        string `protobuf:"bytes,4,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListMembersRequest) Reset() {
 	*x = ListMembersRequest{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[6]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +922,7 @@ func (x *ListMembersRequest) String() string {
 func (*ListMembersRequest) ProtoMessage() {}
 
 func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[6]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +935,7 @@ func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
 func (*ListMembersRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListMembersRequest) GetPageSize() int32 {
@@ -731,17 +959,26 @@ func (x *ListMembersRequest) GetNetwork() string {
 	return ""
 }
 
+func (x *ListMembersRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
 type ListMembersResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Members       []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// On all pages together.
+	TotalSize     uint32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListMembersResponse) Reset() {
 	*x = ListMembersResponse{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[7]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +990,7 @@ func (x *ListMembersResponse) String() string {
 func (*ListMembersResponse) ProtoMessage() {}
 
 func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[7]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +1003,7 @@ func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
 func (*ListMembersResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListMembersResponse) GetMembers() []*Member {
@@ -783,6 +1020,13 @@ func (x *ListMembersResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListMembersResponse) GetTotalSize() uint32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
+}
+
 type WatchMembersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Only this network's members.
@@ -793,7 +1037,7 @@ type WatchMembersRequest struct {
 
 func (x *WatchMembersRequest) Reset() {
 	*x = WatchMembersRequest{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[8]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +1049,7 @@ func (x *WatchMembersRequest) String() string {
 func (*WatchMembersRequest) ProtoMessage() {}
 
 func (x *WatchMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[8]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1062,7 @@ func (x *WatchMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchMembersRequest.ProtoReflect.Descriptor instead.
 func (*WatchMembersRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchMembersRequest) GetNetwork() string {
@@ -839,7 +1083,7 @@ type WatchMembersResponse struct {
 
 func (x *WatchMembersResponse) Reset() {
 	*x = WatchMembersResponse{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[9]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1095,7 @@ func (x *WatchMembersResponse) String() string {
 func (*WatchMembersResponse) ProtoMessage() {}
 
 func (x *WatchMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[9]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1108,7 @@ func (x *WatchMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchMembersResponse.ProtoReflect.Descriptor instead.
 func (*WatchMembersResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WatchMembersResponse) GetEvent() MemberEvent {
@@ -890,7 +1134,7 @@ type DisconnectMemberRequest struct {
 
 func (x *DisconnectMemberRequest) Reset() {
 	*x = DisconnectMemberRequest{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[10]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1146,7 @@ func (x *DisconnectMemberRequest) String() string {
 func (*DisconnectMemberRequest) ProtoMessage() {}
 
 func (x *DisconnectMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[10]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1159,7 @@ func (x *DisconnectMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisconnectMemberRequest.ProtoReflect.Descriptor instead.
 func (*DisconnectMemberRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DisconnectMemberRequest) GetId() uint64 {
@@ -933,7 +1177,7 @@ type DisconnectMemberResponse struct {
 
 func (x *DisconnectMemberResponse) Reset() {
 	*x = DisconnectMemberResponse{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[11]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1189,7 @@ func (x *DisconnectMemberResponse) String() string {
 func (*DisconnectMemberResponse) ProtoMessage() {}
 
 func (x *DisconnectMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[11]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1202,7 @@ func (x *DisconnectMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DisconnectMemberResponse.ProtoReflect.Descriptor instead.
 func (*DisconnectMemberResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 type ListRelaysRequest struct {
@@ -971,7 +1215,7 @@ type ListRelaysRequest struct {
 
 func (x *ListRelaysRequest) Reset() {
 	*x = ListRelaysRequest{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[12]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1227,7 @@ func (x *ListRelaysRequest) String() string {
 func (*ListRelaysRequest) ProtoMessage() {}
 
 func (x *ListRelaysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[12]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1240,7 @@ func (x *ListRelaysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRelaysRequest.ProtoReflect.Descriptor instead.
 func (*ListRelaysRequest) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListRelaysRequest) GetPageSize() int32 {
@@ -1023,7 +1267,7 @@ type ListRelaysResponse struct {
 
 func (x *ListRelaysResponse) Reset() {
 	*x = ListRelaysResponse{}
-	mi := &file_lanyard_v1_admin_proto_msgTypes[13]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1279,7 @@ func (x *ListRelaysResponse) String() string {
 func (*ListRelaysResponse) ProtoMessage() {}
 
 func (x *ListRelaysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_lanyard_v1_admin_proto_msgTypes[13]
+	mi := &file_lanyard_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1292,7 @@ func (x *ListRelaysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRelaysResponse.ProtoReflect.Descriptor instead.
 func (*ListRelaysResponse) Descriptor() ([]byte, []int) {
-	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRelaysResponse) GetRelays() []*Relay {
@@ -1065,16 +1309,247 @@ func (x *ListRelaysResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListEventsRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	PageSize int32                  `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// Looks in the network, player, addresses and cause.
+	Search        string `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"`
+	OnlyRefusals  bool   `protobuf:"varint,3,opt,name=only_refusals,json=onlyRefusals,proto3" json:"only_refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEventsRequest) Reset() {
+	*x = ListEventsRequest{}
+	mi := &file_lanyard_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsRequest) ProtoMessage() {}
+
+func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListEventsRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ListEventsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListEventsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *ListEventsRequest) GetOnlyRefusals() bool {
+	if x != nil {
+		return x.OnlyRefusals
+	}
+	return false
+}
+
+type ListEventsResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// How many relays did not answer.
+	UnreachableRelays uint32 `protobuf:"varint,2,opt,name=unreachable_relays,json=unreachableRelays,proto3" json:"unreachable_relays,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *ListEventsResponse) Reset() {
+	*x = ListEventsResponse{}
+	mi := &file_lanyard_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEventsResponse) ProtoMessage() {}
+
+func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
+func (*ListEventsResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ListEventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ListEventsResponse) GetUnreachableRelays() uint32 {
+	if x != nil {
+		return x.UnreachableRelays
+	}
+	return 0
+}
+
+type CaptureNetworkRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Required. The network need not have members yet.
+	Network       *string `protobuf:"bytes,1,opt,name=network,proto3,oneof" json:"network,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureNetworkRequest) Reset() {
+	*x = CaptureNetworkRequest{}
+	mi := &file_lanyard_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureNetworkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureNetworkRequest) ProtoMessage() {}
+
+func (x *CaptureNetworkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureNetworkRequest.ProtoReflect.Descriptor instead.
+func (*CaptureNetworkRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *CaptureNetworkRequest) GetNetwork() string {
+	if x != nil && x.Network != nil {
+		return *x.Network
+	}
+	return ""
+}
+
+type CaptureNetworkResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Whole blocks, so that the pieces so far are always a good file.
+	Pcapng []byte `protobuf:"bytes,1,opt,name=pcapng,proto3" json:"pcapng,omitempty"`
+	// How many frames the file has so far.
+	Frames uint64 `protobuf:"varint,2,opt,name=frames,proto3" json:"frames,omitempty"`
+	// How many packets have been left out so far, because the caller read too slowly.
+	Missed uint64 `protobuf:"varint,3,opt,name=missed,proto3" json:"missed,omitempty"`
+	// How many relays cannot be listened to at present.
+	UnreachableRelays uint32 `protobuf:"varint,4,opt,name=unreachable_relays,json=unreachableRelays,proto3" json:"unreachable_relays,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
+}
+
+func (x *CaptureNetworkResponse) Reset() {
+	*x = CaptureNetworkResponse{}
+	mi := &file_lanyard_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureNetworkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureNetworkResponse) ProtoMessage() {}
+
+func (x *CaptureNetworkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureNetworkResponse.ProtoReflect.Descriptor instead.
+func (*CaptureNetworkResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *CaptureNetworkResponse) GetPcapng() []byte {
+	if x != nil {
+		return x.Pcapng
+	}
+	return nil
+}
+
+func (x *CaptureNetworkResponse) GetFrames() uint64 {
+	if x != nil {
+		return x.Frames
+	}
+	return 0
+}
+
+func (x *CaptureNetworkResponse) GetMissed() uint64 {
+	if x != nil {
+		return x.Missed
+	}
+	return 0
+}
+
+func (x *CaptureNetworkResponse) GetUnreachableRelays() uint32 {
+	if x != nil {
+		return x.UnreachableRelays
+	}
+	return 0
+}
+
 var File_lanyard_v1_admin_proto protoreflect.FileDescriptor
 
 const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x16lanyard/v1/admin.proto\x12\n" +
-	"lanyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"i\n" +
+	"lanyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"i\n" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x01(\rR\amembers\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x96\x04\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\xd0\x04\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\anetwork\x18\x02 \x01(\tR\anetwork\x12\x18\n" +
@@ -1093,34 +1568,60 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	" \x01(\tR\budpRelay\x12%\n" +
 	"\x0eremote_address\x18\v \x01(\tR\rremoteAddress\x12'\n" +
 	"\x04sent\x18\f \x01(\v2\x13.lanyard.v1.TrafficR\x04sent\x12/\n" +
-	"\breceived\x18\r \x01(\v2\x13.lanyard.v1.TrafficR\breceived\"q\n" +
+	"\breceived\x18\r \x01(\v2\x13.lanyard.v1.TrafficR\breceived\x128\n" +
+	"\n" +
+	"round_trip\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\"q\n" +
 	"\aTraffic\x12\x1c\n" +
 	"\tdatagrams\x18\x01 \x01(\x04R\tdatagrams\x12%\n" +
 	"\x0edatagram_bytes\x18\x02 \x01(\x04R\rdatagramBytes\x12!\n" +
-	"\fstream_bytes\x18\x03 \x01(\x04R\vstreamBytes\"\xa5\x01\n" +
+	"\fstream_bytes\x18\x03 \x01(\x04R\vstreamBytes\"\x8e\x03\n" +
 	"\x05Relay\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12,\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x16.lanyard.v1.RelayStateR\x05state\x12\x18\n" +
 	"\amembers\x18\x04 \x01(\rR\amembers\x120\n" +
-	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"Q\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1f\n" +
+	"\vmax_members\x18\x06 \x01(\rR\n" +
+	"maxMembers\x12'\n" +
+	"\x04sent\x18\a \x01(\v2\x13.lanyard.v1.TrafficR\x04sent\x12/\n" +
+	"\breceived\x18\b \x01(\v2\x13.lanyard.v1.TrafficR\breceived\x122\n" +
+	"\x05drops\x18\t \x03(\v2\x1c.lanyard.v1.Relay.DropsEntryR\x05drops\x1a8\n" +
+	"\n" +
+	"DropsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x81\x02\n" +
+	"\x05Event\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12)\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x15.lanyard.v1.EventKindR\x04kind\x12\x18\n" +
+	"\anetwork\x18\x03 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06player\x18\x04 \x01(\tR\x06player\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12%\n" +
+	"\x0eremote_address\x18\x06 \x01(\tR\rremoteAddress\x12\x14\n" +
+	"\x05relay\x18\a \x01(\tR\x05relay\x12\x14\n" +
+	"\x05cause\x18\b \x01(\tR\x05cause\"i\n" +
 	"\x13ListNetworksRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"o\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06search\x18\x03 \x01(\tR\x06search\"\x8e\x01\n" +
 	"\x14ListNetworksResponse\x12/\n" +
 	"\bnetworks\x18\x01 \x03(\v2\x13.lanyard.v1.NetworkR\bnetworks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"{\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\rR\ttotalSize\"\x93\x01\n" +
 	"\x12ListMembersRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12\x1d\n" +
-	"\anetwork\x18\x03 \x01(\tH\x00R\anetwork\x88\x01\x01B\n" +
+	"\anetwork\x18\x03 \x01(\tH\x00R\anetwork\x88\x01\x01\x12\x16\n" +
+	"\x06search\x18\x04 \x01(\tR\x06searchB\n" +
 	"\n" +
-	"\b_network\"k\n" +
+	"\b_network\"\x8a\x01\n" +
 	"\x13ListMembersResponse\x12,\n" +
 	"\amembers\x18\x01 \x03(\v2\x12.lanyard.v1.MemberR\amembers\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"@\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\rR\ttotalSize\"@\n" +
 	"\x13WatchMembersRequest\x12\x1d\n" +
 	"\anetwork\x18\x01 \x01(\tH\x00R\anetwork\x88\x01\x01B\n" +
 	"\n" +
@@ -1137,7 +1638,23 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\"g\n" +
 	"\x12ListRelaysResponse\x12)\n" +
 	"\x06relays\x18\x01 \x03(\v2\x11.lanyard.v1.RelayR\x06relays\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken*8\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"m\n" +
+	"\x11ListEventsRequest\x12\x1b\n" +
+	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x16\n" +
+	"\x06search\x18\x02 \x01(\tR\x06search\x12#\n" +
+	"\ronly_refusals\x18\x03 \x01(\bR\fonlyRefusals\"n\n" +
+	"\x12ListEventsResponse\x12)\n" +
+	"\x06events\x18\x01 \x03(\v2\x11.lanyard.v1.EventR\x06events\x12-\n" +
+	"\x12unreachable_relays\x18\x02 \x01(\rR\x11unreachableRelays\"B\n" +
+	"\x15CaptureNetworkRequest\x12\x1d\n" +
+	"\anetwork\x18\x01 \x01(\tH\x00R\anetwork\x88\x01\x01B\n" +
+	"\n" +
+	"\b_network\"\x8f\x01\n" +
+	"\x16CaptureNetworkResponse\x12\x16\n" +
+	"\x06pcapng\x18\x01 \x01(\fR\x06pcapng\x12\x16\n" +
+	"\x06frames\x18\x02 \x01(\x04R\x06frames\x12\x16\n" +
+	"\x06missed\x18\x03 \x01(\x04R\x06missed\x12-\n" +
+	"\x12unreachable_relays\x18\x04 \x01(\rR\x11unreachableRelays*8\n" +
 	"\x04Path\x12\x14\n" +
 	"\x10PATH_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bPATH_TCP\x10\x01\x12\f\n" +
@@ -1147,20 +1664,30 @@ const file_lanyard_v1_admin_proto_rawDesc = "" +
 	"\x17RELAY_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13RELAY_STATE_SERVING\x10\x01\x12\x18\n" +
 	"\x14RELAY_STATE_DRAINING\x10\x02\x12\x1b\n" +
-	"\x17RELAY_STATE_UNREACHABLE\x10\x03*\x8f\x01\n" +
+	"\x17RELAY_STATE_UNREACHABLE\x10\x03*\x9f\x01\n" +
+	"\tEventKind\x12\x1a\n" +
+	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11EVENT_KIND_JOINED\x10\x01\x12\x13\n" +
+	"\x0fEVENT_KIND_LEFT\x10\x02\x12\x1a\n" +
+	"\x16EVENT_KIND_INTERRUPTED\x10\x03\x12\x16\n" +
+	"\x12EVENT_KIND_RESUMED\x10\x04\x12\x16\n" +
+	"\x12EVENT_KIND_REFUSED\x10\x05*\x8f\x01\n" +
 	"\vMemberEvent\x12\x1c\n" +
 	"\x18MEMBER_EVENT_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14MEMBER_EVENT_PRESENT\x10\x01\x12\x18\n" +
 	"\x14MEMBER_EVENT_CURRENT\x10\x02\x12\x17\n" +
 	"\x13MEMBER_EVENT_JOINED\x10\x03\x12\x15\n" +
-	"\x11MEMBER_EVENT_LEFT\x10\x042\xb2\x03\n" +
+	"\x11MEMBER_EVENT_LEFT\x10\x042\xda\x04\n" +
 	"\fAdminService\x12Q\n" +
 	"\fListNetworks\x12\x1f.lanyard.v1.ListNetworksRequest\x1a .lanyard.v1.ListNetworksResponse\x12N\n" +
 	"\vListMembers\x12\x1e.lanyard.v1.ListMembersRequest\x1a\x1f.lanyard.v1.ListMembersResponse\x12S\n" +
 	"\fWatchMembers\x12\x1f.lanyard.v1.WatchMembersRequest\x1a .lanyard.v1.WatchMembersResponse0\x01\x12]\n" +
 	"\x10DisconnectMember\x12#.lanyard.v1.DisconnectMemberRequest\x1a$.lanyard.v1.DisconnectMemberResponse\x12K\n" +
 	"\n" +
-	"ListRelays\x12\x1d.lanyard.v1.ListRelaysRequest\x1a\x1e.lanyard.v1.ListRelaysResponseB0Z.github.com/lanyard-relay/lanyard/api/lanyardv1b\x06proto3"
+	"ListRelays\x12\x1d.lanyard.v1.ListRelaysRequest\x1a\x1e.lanyard.v1.ListRelaysResponse\x12K\n" +
+	"\n" +
+	"ListEvents\x12\x1d.lanyard.v1.ListEventsRequest\x1a\x1e.lanyard.v1.ListEventsResponse\x12Y\n" +
+	"\x0eCaptureNetwork\x12!.lanyard.v1.CaptureNetworkRequest\x1a\".lanyard.v1.CaptureNetworkResponse0\x01B0Z.github.com/lanyard-relay/lanyard/api/lanyardv1b\x06proto3"
 
 var (
 	file_lanyard_v1_admin_proto_rawDescOnce sync.Once
@@ -1174,56 +1701,75 @@ func file_lanyard_v1_admin_proto_rawDescGZIP() []byte {
 	return file_lanyard_v1_admin_proto_rawDescData
 }
 
-var file_lanyard_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_lanyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_lanyard_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_lanyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_lanyard_v1_admin_proto_goTypes = []any{
 	(Path)(0),                        // 0: lanyard.v1.Path
 	(RelayState)(0),                  // 1: lanyard.v1.RelayState
-	(MemberEvent)(0),                 // 2: lanyard.v1.MemberEvent
-	(*Network)(nil),                  // 3: lanyard.v1.Network
-	(*Member)(nil),                   // 4: lanyard.v1.Member
-	(*Traffic)(nil),                  // 5: lanyard.v1.Traffic
-	(*Relay)(nil),                    // 6: lanyard.v1.Relay
-	(*ListNetworksRequest)(nil),      // 7: lanyard.v1.ListNetworksRequest
-	(*ListNetworksResponse)(nil),     // 8: lanyard.v1.ListNetworksResponse
-	(*ListMembersRequest)(nil),       // 9: lanyard.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),      // 10: lanyard.v1.ListMembersResponse
-	(*WatchMembersRequest)(nil),      // 11: lanyard.v1.WatchMembersRequest
-	(*WatchMembersResponse)(nil),     // 12: lanyard.v1.WatchMembersResponse
-	(*DisconnectMemberRequest)(nil),  // 13: lanyard.v1.DisconnectMemberRequest
-	(*DisconnectMemberResponse)(nil), // 14: lanyard.v1.DisconnectMemberResponse
-	(*ListRelaysRequest)(nil),        // 15: lanyard.v1.ListRelaysRequest
-	(*ListRelaysResponse)(nil),       // 16: lanyard.v1.ListRelaysResponse
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
+	(EventKind)(0),                   // 2: lanyard.v1.EventKind
+	(MemberEvent)(0),                 // 3: lanyard.v1.MemberEvent
+	(*Network)(nil),                  // 4: lanyard.v1.Network
+	(*Member)(nil),                   // 5: lanyard.v1.Member
+	(*Traffic)(nil),                  // 6: lanyard.v1.Traffic
+	(*Relay)(nil),                    // 7: lanyard.v1.Relay
+	(*Event)(nil),                    // 8: lanyard.v1.Event
+	(*ListNetworksRequest)(nil),      // 9: lanyard.v1.ListNetworksRequest
+	(*ListNetworksResponse)(nil),     // 10: lanyard.v1.ListNetworksResponse
+	(*ListMembersRequest)(nil),       // 11: lanyard.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),      // 12: lanyard.v1.ListMembersResponse
+	(*WatchMembersRequest)(nil),      // 13: lanyard.v1.WatchMembersRequest
+	(*WatchMembersResponse)(nil),     // 14: lanyard.v1.WatchMembersResponse
+	(*DisconnectMemberRequest)(nil),  // 15: lanyard.v1.DisconnectMemberRequest
+	(*DisconnectMemberResponse)(nil), // 16: lanyard.v1.DisconnectMemberResponse
+	(*ListRelaysRequest)(nil),        // 17: lanyard.v1.ListRelaysRequest
+	(*ListRelaysResponse)(nil),       // 18: lanyard.v1.ListRelaysResponse
+	(*ListEventsRequest)(nil),        // 19: lanyard.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),       // 20: lanyard.v1.ListEventsResponse
+	(*CaptureNetworkRequest)(nil),    // 21: lanyard.v1.CaptureNetworkRequest
+	(*CaptureNetworkResponse)(nil),   // 22: lanyard.v1.CaptureNetworkResponse
+	nil,                              // 23: lanyard.v1.Relay.DropsEntry
+	(*timestamppb.Timestamp)(nil),    // 24: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),      // 25: google.protobuf.Duration
 }
 var file_lanyard_v1_admin_proto_depIdxs = []int32{
-	17, // 0: lanyard.v1.Network.since:type_name -> google.protobuf.Timestamp
-	17, // 1: lanyard.v1.Member.since:type_name -> google.protobuf.Timestamp
+	24, // 0: lanyard.v1.Network.since:type_name -> google.protobuf.Timestamp
+	24, // 1: lanyard.v1.Member.since:type_name -> google.protobuf.Timestamp
 	0,  // 2: lanyard.v1.Member.path:type_name -> lanyard.v1.Path
-	5,  // 3: lanyard.v1.Member.sent:type_name -> lanyard.v1.Traffic
-	5,  // 4: lanyard.v1.Member.received:type_name -> lanyard.v1.Traffic
-	1,  // 5: lanyard.v1.Relay.state:type_name -> lanyard.v1.RelayState
-	17, // 6: lanyard.v1.Relay.since:type_name -> google.protobuf.Timestamp
-	3,  // 7: lanyard.v1.ListNetworksResponse.networks:type_name -> lanyard.v1.Network
-	4,  // 8: lanyard.v1.ListMembersResponse.members:type_name -> lanyard.v1.Member
-	2,  // 9: lanyard.v1.WatchMembersResponse.event:type_name -> lanyard.v1.MemberEvent
-	4,  // 10: lanyard.v1.WatchMembersResponse.member:type_name -> lanyard.v1.Member
-	6,  // 11: lanyard.v1.ListRelaysResponse.relays:type_name -> lanyard.v1.Relay
-	7,  // 12: lanyard.v1.AdminService.ListNetworks:input_type -> lanyard.v1.ListNetworksRequest
-	9,  // 13: lanyard.v1.AdminService.ListMembers:input_type -> lanyard.v1.ListMembersRequest
-	11, // 14: lanyard.v1.AdminService.WatchMembers:input_type -> lanyard.v1.WatchMembersRequest
-	13, // 15: lanyard.v1.AdminService.DisconnectMember:input_type -> lanyard.v1.DisconnectMemberRequest
-	15, // 16: lanyard.v1.AdminService.ListRelays:input_type -> lanyard.v1.ListRelaysRequest
-	8,  // 17: lanyard.v1.AdminService.ListNetworks:output_type -> lanyard.v1.ListNetworksResponse
-	10, // 18: lanyard.v1.AdminService.ListMembers:output_type -> lanyard.v1.ListMembersResponse
-	12, // 19: lanyard.v1.AdminService.WatchMembers:output_type -> lanyard.v1.WatchMembersResponse
-	14, // 20: lanyard.v1.AdminService.DisconnectMember:output_type -> lanyard.v1.DisconnectMemberResponse
-	16, // 21: lanyard.v1.AdminService.ListRelays:output_type -> lanyard.v1.ListRelaysResponse
-	17, // [17:22] is the sub-list for method output_type
-	12, // [12:17] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	6,  // 3: lanyard.v1.Member.sent:type_name -> lanyard.v1.Traffic
+	6,  // 4: lanyard.v1.Member.received:type_name -> lanyard.v1.Traffic
+	25, // 5: lanyard.v1.Member.round_trip:type_name -> google.protobuf.Duration
+	1,  // 6: lanyard.v1.Relay.state:type_name -> lanyard.v1.RelayState
+	24, // 7: lanyard.v1.Relay.since:type_name -> google.protobuf.Timestamp
+	6,  // 8: lanyard.v1.Relay.sent:type_name -> lanyard.v1.Traffic
+	6,  // 9: lanyard.v1.Relay.received:type_name -> lanyard.v1.Traffic
+	23, // 10: lanyard.v1.Relay.drops:type_name -> lanyard.v1.Relay.DropsEntry
+	24, // 11: lanyard.v1.Event.time:type_name -> google.protobuf.Timestamp
+	2,  // 12: lanyard.v1.Event.kind:type_name -> lanyard.v1.EventKind
+	4,  // 13: lanyard.v1.ListNetworksResponse.networks:type_name -> lanyard.v1.Network
+	5,  // 14: lanyard.v1.ListMembersResponse.members:type_name -> lanyard.v1.Member
+	3,  // 15: lanyard.v1.WatchMembersResponse.event:type_name -> lanyard.v1.MemberEvent
+	5,  // 16: lanyard.v1.WatchMembersResponse.member:type_name -> lanyard.v1.Member
+	7,  // 17: lanyard.v1.ListRelaysResponse.relays:type_name -> lanyard.v1.Relay
+	8,  // 18: lanyard.v1.ListEventsResponse.events:type_name -> lanyard.v1.Event
+	9,  // 19: lanyard.v1.AdminService.ListNetworks:input_type -> lanyard.v1.ListNetworksRequest
+	11, // 20: lanyard.v1.AdminService.ListMembers:input_type -> lanyard.v1.ListMembersRequest
+	13, // 21: lanyard.v1.AdminService.WatchMembers:input_type -> lanyard.v1.WatchMembersRequest
+	15, // 22: lanyard.v1.AdminService.DisconnectMember:input_type -> lanyard.v1.DisconnectMemberRequest
+	17, // 23: lanyard.v1.AdminService.ListRelays:input_type -> lanyard.v1.ListRelaysRequest
+	19, // 24: lanyard.v1.AdminService.ListEvents:input_type -> lanyard.v1.ListEventsRequest
+	21, // 25: lanyard.v1.AdminService.CaptureNetwork:input_type -> lanyard.v1.CaptureNetworkRequest
+	10, // 26: lanyard.v1.AdminService.ListNetworks:output_type -> lanyard.v1.ListNetworksResponse
+	12, // 27: lanyard.v1.AdminService.ListMembers:output_type -> lanyard.v1.ListMembersResponse
+	14, // 28: lanyard.v1.AdminService.WatchMembers:output_type -> lanyard.v1.WatchMembersResponse
+	16, // 29: lanyard.v1.AdminService.DisconnectMember:output_type -> lanyard.v1.DisconnectMemberResponse
+	18, // 30: lanyard.v1.AdminService.ListRelays:output_type -> lanyard.v1.ListRelaysResponse
+	20, // 31: lanyard.v1.AdminService.ListEvents:output_type -> lanyard.v1.ListEventsResponse
+	22, // 32: lanyard.v1.AdminService.CaptureNetwork:output_type -> lanyard.v1.CaptureNetworkResponse
+	26, // [26:33] is the sub-list for method output_type
+	19, // [19:26] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_lanyard_v1_admin_proto_init() }
@@ -1231,15 +1777,16 @@ func file_lanyard_v1_admin_proto_init() {
 	if File_lanyard_v1_admin_proto != nil {
 		return
 	}
-	file_lanyard_v1_admin_proto_msgTypes[6].OneofWrappers = []any{}
-	file_lanyard_v1_admin_proto_msgTypes[8].OneofWrappers = []any{}
+	file_lanyard_v1_admin_proto_msgTypes[7].OneofWrappers = []any{}
+	file_lanyard_v1_admin_proto_msgTypes[9].OneofWrappers = []any{}
+	file_lanyard_v1_admin_proto_msgTypes[17].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lanyard_v1_admin_proto_rawDesc), len(file_lanyard_v1_admin_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   14,
+			NumEnums:      4,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,8 @@ const (
 	AdminService_WatchMembers_FullMethodName     = "/lanyard.v1.AdminService/WatchMembers"
 	AdminService_DisconnectMember_FullMethodName = "/lanyard.v1.AdminService/DisconnectMember"
 	AdminService_ListRelays_FullMethodName       = "/lanyard.v1.AdminService/ListRelays"
+	AdminService_ListEvents_FullMethodName       = "/lanyard.v1.AdminService/ListEvents"
+	AdminService_CaptureNetwork_FullMethodName   = "/lanyard.v1.AdminService/CaptureNetwork"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -33,7 +35,7 @@ const (
 // AdminService shows who is playing, and removes them. Every call needs an admin key.
 //
 // A list gives up to `page_size` items: 100 by default and at most 1,000. While its `next_page_token` is not
-// empty, pass that as `page_token` for more.
+// empty, pass that as `page_token` for more. A `search` keeps the items that hold its text, in any letter case.
 type AdminServiceClient interface {
 	// Lists the networks that have members.
 	ListNetworks(ctx context.Context, in *ListNetworksRequest, opts ...grpc.CallOption) (*ListNetworksResponse, error)
@@ -45,6 +47,12 @@ type AdminServiceClient interface {
 	DisconnectMember(ctx context.Context, in *DisconnectMemberRequest, opts ...grpc.CallOption) (*DisconnectMemberResponse, error)
 	// Lists relays.
 	ListRelays(ctx context.Context, in *ListRelaysRequest, opts ...grpc.CallOption) (*ListRelaysResponse, error)
+	// Lists the latest joins, leaves and refusals, newest first, on one page. Each running relay remembers its last 1,000
+	// refusals and 1,000 others.
+	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
+	// Sends what a network's members send each other, as a pcapng file in pieces, until the caller ends it. The first
+	// piece comes once the relays are listening. The call is logged.
+	CaptureNetwork(ctx context.Context, in *CaptureNetworkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CaptureNetworkResponse], error)
 }
 
 type adminServiceClient struct {
@@ -114,6 +122,35 @@ func (c *adminServiceClient) ListRelays(ctx context.Context, in *ListRelaysReque
 	return out, nil
 }
 
+func (c *adminServiceClient) ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEventsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListEvents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) CaptureNetwork(ctx context.Context, in *CaptureNetworkRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CaptureNetworkResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[1], AdminService_CaptureNetwork_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CaptureNetworkRequest, CaptureNetworkResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_CaptureNetworkClient = grpc.ServerStreamingClient[CaptureNetworkResponse]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -121,7 +158,7 @@ func (c *adminServiceClient) ListRelays(ctx context.Context, in *ListRelaysReque
 // AdminService shows who is playing, and removes them. Every call needs an admin key.
 //
 // A list gives up to `page_size` items: 100 by default and at most 1,000. While its `next_page_token` is not
-// empty, pass that as `page_token` for more.
+// empty, pass that as `page_token` for more. A `search` keeps the items that hold its text, in any letter case.
 type AdminServiceServer interface {
 	// Lists the networks that have members.
 	ListNetworks(context.Context, *ListNetworksRequest) (*ListNetworksResponse, error)
@@ -133,6 +170,12 @@ type AdminServiceServer interface {
 	DisconnectMember(context.Context, *DisconnectMemberRequest) (*DisconnectMemberResponse, error)
 	// Lists relays.
 	ListRelays(context.Context, *ListRelaysRequest) (*ListRelaysResponse, error)
+	// Lists the latest joins, leaves and refusals, newest first, on one page. Each running relay remembers its last 1,000
+	// refusals and 1,000 others.
+	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
+	// Sends what a network's members send each other, as a pcapng file in pieces, until the caller ends it. The first
+	// piece comes once the relays are listening. The call is logged.
+	CaptureNetwork(*CaptureNetworkRequest, grpc.ServerStreamingServer[CaptureNetworkResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -157,6 +200,12 @@ func (UnimplementedAdminServiceServer) DisconnectMember(context.Context, *Discon
 }
 func (UnimplementedAdminServiceServer) ListRelays(context.Context, *ListRelaysRequest) (*ListRelaysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRelays not implemented")
+}
+func (UnimplementedAdminServiceServer) ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEvents not implemented")
+}
+func (UnimplementedAdminServiceServer) CaptureNetwork(*CaptureNetworkRequest, grpc.ServerStreamingServer[CaptureNetworkResponse]) error {
+	return status.Error(codes.Unimplemented, "method CaptureNetwork not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -262,6 +311,35 @@ func _AdminService_ListRelays_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ListEvents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEventsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListEvents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListEvents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListEvents(ctx, req.(*ListEventsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_CaptureNetwork_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CaptureNetworkRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).CaptureNetwork(m, &grpc.GenericServerStream[CaptureNetworkRequest, CaptureNetworkResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_CaptureNetworkServer = grpc.ServerStreamingServer[CaptureNetworkResponse]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -285,11 +363,20 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "ListRelays",
 			Handler:    _AdminService_ListRelays_Handler,
 		},
+		{
+			MethodName: "ListEvents",
+			Handler:    _AdminService_ListEvents_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "WatchMembers",
 			Handler:       _AdminService_WatchMembers_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "CaptureNetwork",
+			Handler:       _AdminService_CaptureNetwork_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -125,7 +125,12 @@ type IssueTicketResponse struct {
 	// Names the ticket without giving it away.
 	Id string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
 	// Of the cluster's key, for the client's Fingerprint option, which has it encrypt. It is no secret.
-	Fingerprint   string `protobuf:"bytes,5,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint string `protobuf:"bytes,5,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// The server, fingerprint and ticket in one word for `lanyard play`. It is as secret as the ticket, and empty if
+	// `server` is, as is `config`.
+	Invite string `protobuf:"bytes,6,opt,name=invite,proto3" json:"invite,omitempty"`
+	// The same as the text of a Config.yml for the hook.
+	Config        string `protobuf:"bytes,7,opt,name=config,proto3" json:"config,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +196,20 @@ func (x *IssueTicketResponse) GetId() string {
 func (x *IssueTicketResponse) GetFingerprint() string {
 	if x != nil {
 		return x.Fingerprint
+	}
+	return ""
+}
+
+func (x *IssueTicketResponse) GetInvite() string {
+	if x != nil {
+		return x.Invite
+	}
+	return ""
+}
+
+func (x *IssueTicketResponse) GetConfig() string {
+	if x != nil {
+		return x.Config
 	}
 	return ""
 }
@@ -307,14 +326,16 @@ const file_lanyard_v1_tickets_proto_rawDesc = "" +
 	"\asubject\x18\x03 \x01(\tR\asubject\x125\n" +
 	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x18\n" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x16\n" +
-	"\x06expose\x18\x06 \x01(\bR\x06expose\"\xb2\x01\n" +
+	"\x06expose\x18\x06 \x01(\bR\x06expose\"\xe2\x01\n" +
 	"\x13IssueTicketResponse\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x16\n" +
 	"\x06server\x18\x02 \x01(\tR\x06server\x129\n" +
 	"\n" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x0e\n" +
 	"\x02id\x18\x04 \x01(\tR\x02id\x12 \n" +
-	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\"@\n" +
+	"\vfingerprint\x18\x05 \x01(\tR\vfingerprint\x12\x16\n" +
+	"\x06invite\x18\x06 \x01(\tR\x06invite\x12\x16\n" +
+	"\x06config\x18\a \x01(\tR\x06config\"@\n" +
 	"\x14RevokeTicketsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\";\n" +

@@ -10,7 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+
+	"github.com/lanyard-relay/lanyard/internal/gamefiles"
 )
 
 // ErrNoServer means that there is neither a Server in the options nor a Config.yml that could name one.
@@ -87,11 +88,7 @@ func (l Launcher) hookDir() (string, error) {
 	if l.HookDir != "" {
 		return filepath.Abs(l.HookDir)
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return "", fmt.Errorf("find the hook's directory: %w", err)
-	}
-	return filepath.Dir(self), nil
+	return gamefiles.Home()
 }
 
 // prepare puts the options in cmd's environment. The hook that is to read them may be in any of hookDirs.
@@ -99,7 +96,7 @@ func (l Launcher) prepare(cmd *exec.Cmd, options Options, hookDirs ...string) er
 	if err := options.check(); err != nil {
 		return err
 	}
-	if !l.Offline && options.Server == "" && !slices.ContainsFunc(hookDirs, hasConfig) {
+	if !l.Offline && options.Server == "" && gamefiles.FindConfig(hookDirs...) == "" {
 		return ErrNoServer
 	}
 	cmd.Env = append(cmd.Environ(), options.environment()...)
@@ -131,12 +128,4 @@ func programPath(cmd *exec.Cmd) string {
 		return cmd.Path
 	}
 	return filepath.Join(cmd.Dir, cmd.Path)
-}
-
-// hasConfig reports whether a hook in dir would find a config. Only the hook reads it.
-func hasConfig(dir string) bool {
-	return slices.ContainsFunc([]string{".lanyard", ".interposer"}, func(folder string) bool {
-		_, err := os.Stat(filepath.Join(dir, folder, "Config.yml"))
-		return err == nil
-	})
 }

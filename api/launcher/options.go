@@ -3,7 +3,6 @@ package launcher
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
+	"github.com/lanyard-relay/lanyard/internal/servername"
 )
 
 // Options say which network a game joins, and as whom. Each one that is set overrides its key in the hook's Config.yml,
@@ -122,9 +122,10 @@ func (o Options) assignments() (words []string) {
 }
 
 func (o Options) check() error {
+	if _, _, err := servername.Split(o.Server); err != nil && o.Server != "" {
+		return err
+	}
 	switch {
-	case !isServer(o.Server):
-		return fmt.Errorf("the server %q is not HOST or HOST:PORT", o.Server)
 	case o.Address.IsValid() && !o.Address.Is4():
 		return fmt.Errorf("the address %s is not an IPv4 address", o.Address)
 	case o.AddressTimeout != nil && (*o.AddressTimeout < 0 || *o.AddressTimeout > time.Hour):
@@ -149,15 +150,3 @@ const (
 	maxOptionBytes = 4080 // what is left of a Hello for its text
 	maxHelperPorts = 16
 )
-
-func isServer(server string) bool {
-	if _, err := netip.ParseAddr(strings.Trim(server, "[]")); err == nil || !strings.Contains(server, ":") {
-		return true
-	}
-	host, port, err := net.SplitHostPort(server)
-	if err != nil || host == "" {
-		return false
-	}
-	number, err := strconv.ParseUint(port, 10, 16)
-	return err == nil && number != 0
-}

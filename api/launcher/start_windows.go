@@ -5,15 +5,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/lanyard-relay/lanyard/internal/gamefiles"
 )
 
 // start has the game load the hook on a thread of its own, before it runs.
@@ -82,12 +82,9 @@ func inject(pid int, dir, control string) error {
 	if err != nil {
 		return fmt.Errorf("tell its bitness: %w", err)
 	}
-	dll := filepath.Join(dir, fmt.Sprintf("lanyard%d.dll", bits))
-	injector := filepath.Join(dir, fmt.Sprintf("lanyard-inject%d.exe", bits))
-	for _, file := range []string{dll, injector} {
-		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-			return fmt.Errorf("%s is missing", file)
-		}
+	injector, dll, err := gamefiles.Injector(dir, bits)
+	if err != nil {
+		return err
 	}
 	cmd := exec.Command(injector, strconv.Itoa(pid), dll)
 	cmd.Env = append(cmd.Environ(), controlVariable+"="+control)

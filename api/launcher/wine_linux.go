@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"debug/pe"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -16,26 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/lanyard-relay/lanyard/internal/gamefiles"
 	"github.com/lanyard-relay/lanyard/internal/wake"
 )
-
-// windowsBits returns the bitness of a Windows program, or 0 for any other file.
-func windowsBits(program string) int {
-	file, err := os.Open(program)
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	var magic [2]byte
-	if _, err := io.ReadFull(file, magic[:]); err != nil || string(magic[:]) != "MZ" {
-		return 0
-	}
-	// A packed program may be more than debug/pe can read. The injector of either bitness can start it.
-	if image, err := pe.NewFile(file); err == nil && image.Machine != pe.IMAGE_FILE_MACHINE_I386 {
-		return 64
-	}
-	return 32
-}
 
 // startUnderWine makes cmd run the injector, which starts the game, lasts as long as any of its processes, and exits
 // with the first one's status.
@@ -48,11 +27,9 @@ func startUnderWine(cmd *exec.Cmd, bits int, hookDir, control string) (tree, err
 	if err != nil {
 		return nil, fmt.Errorf("%s is a Windows program: install Wine, or set WINE to its path: %w", game, err)
 	}
-	injector := filepath.Join(hookDir, "windows", fmt.Sprintf("lanyard-inject%d.exe", bits))
-	for _, file := range []string{filepath.Join(hookDir, "windows", fmt.Sprintf("lanyard%d.dll", bits)), injector} {
-		if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%s is missing, and a Windows game needs it", file)
-		}
+	injector, _, err := gamefiles.Injector(hookDir, bits)
+	if err != nil {
+		return nil, fmt.Errorf("%w, and a Windows game needs it", err)
 	}
 	bootWine(wine, cmd.Env)
 	cmd.Path, cmd.Err = wine, nil

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/lanyard-relay/lanyard/api/lanyardv1"
+	"github.com/lanyard-relay/lanyard/internal/files"
 )
 
 // maxBackup is as much as the API takes in one call.
@@ -71,17 +72,11 @@ func signingKeyRestore(a *api) *cobra.Command {
 }
 
 func saveBackup(path, backup string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	err := files.Create(path, []byte(backup), files.Secret)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists, and may hold keys that the server has lost; give a new name", path)
-	} else if err != nil {
-		return err
 	}
-	_, err = file.WriteString(backup)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
+	return err
 }
 
 // readBackup also takes a backup as Notepad and PowerShell save it, with a byte order mark or in UTF-16,

@@ -17,13 +17,13 @@ func newDOSBoxCommand() *cobra.Command {
 	var config client.Config
 	var listen string
 	cmd := &cobra.Command{
-		Use:     "dosbox --server HOST[:PORT] [flags]",
+		Use:     "dosbox [INVITE] [flags]",
 		Short:   "Let DOSBox join a network, with ipxnet connect",
 		Example: "  lanyard dosbox --server relay.example.com --network friday",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return serveDOSBox(cmd.Context(), config, listen) },
 	}
 	joinFlags(cmd, &config)
+	takesInvite(cmd, 0)
 	// DOSBox's own port, 213, needs root on Linux.
 	cmd.Flags().Var(cli.HostPort(&listen, "127.0.0.1:21300"), "listen", "UDP address for DOSBox; whoever can reach it is in the network")
 	return cmd

@@ -16,6 +16,7 @@ import (
 	"github.com/lanyard-relay/lanyard/api/client"
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/internal/forward"
+	"github.com/lanyard-relay/lanyard/internal/servername"
 )
 
 func newExposeCommand() *cobra.Command {
@@ -23,12 +24,11 @@ func newExposeCommand() *cobra.Command {
 	var udp, tcp []string
 	var to string
 	cmd := &cobra.Command{
-		Use:   "expose --server HOST[:PORT] [--udp PORT] [--tcp PORT] [flags]",
+		Use:   "expose [INVITE] [--udp PORT] [--tcp PORT] [flags]",
 		Short: "Give a game server behind NAT a public address, for friends who install nothing",
 		Long: "Give a game server behind NAT a public address, for friends who install nothing.\n" +
 			"It prints PUBLIC PROTOCOL HOST:PORT for each port, and runs until it is stopped.",
 		Example: "  lanyard expose --server relay.example.com --network friday --udp 27960 --tcp 27960",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.PublicPorts, err = parsePublicPorts(udp, tcp); err != nil {
 				return err
@@ -37,6 +37,7 @@ func newExposeCommand() *cobra.Command {
 		},
 	}
 	joinFlags(cmd, &config)
+	takesInvite(cmd, 0)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&udp, "udp", nil, "a UDP port of the game's, as `PORT[=PUBLIC]`; may be repeated")
 	flags.StringSliceVar(&tcp, "tcp", nil, "a TCP port of the game's, as `PORT[=PUBLIC]`; may be repeated")
@@ -108,10 +109,7 @@ func expose(ctx context.Context, config client.Config, to string) error {
 }
 
 func printPublicPorts(server string, ports []wire.PublicPort) {
-	host, _, err := net.SplitHostPort(server)
-	if err != nil {
-		host = strings.Trim(server, "[]")
-	}
+	host, _, _ := servername.Split(server) // which has been joined, and so is good
 	for _, p := range ports {
 		address := net.JoinHostPort(host, strconv.Itoa(int(p.Public)))
 		if p.UDP {

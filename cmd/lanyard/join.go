@@ -29,7 +29,7 @@ func joinFlags(cmd *cobra.Command, config *client.Config) {
 
 func join(ctx context.Context, config client.Config) (*client.Client, error) {
 	if config.Server == "" {
-		return nil, errors.New("--server is required: give the relay as HOST or HOST:PORT")
+		return nil, errors.New("an invite or --server is required: give the relay as HOST or HOST:PORT")
 	}
 	if config.Player == "" {
 		config.Player = cli.HostName()

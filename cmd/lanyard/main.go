@@ -17,12 +17,17 @@ func main() {
 	root := &cobra.Command{Use: "lanyard", Short: "Play LAN games over the internet, and run the server for it"}
 	root.AddCommand(
 		newPlayCommand(),
+		newInstallCommand(),
+		newUninstallCommand(),
+		newDoctorCommand(),
 		newExposeCommand(),
 		newDOSBoxCommand(),
 		newBenchCommand(),
+		newCaptureCommand(),
 		group("ticket", "Issue and revoke the tickets that admit players", ticketIssue, ticketRevoke),
 		group("network", "List the networks that have members", networkList),
 		group("member", "List, watch and disconnect members", memberList, memberWatch, memberDisconnect),
+		group("event", "List the latest joins, leaves and refusals", eventList),
 		group("relay", "List the relays", relayList),
 		group("key", "Manage the keys that call the API", keyCreate, keyList, keyDelete),
 		group("signing-key", "Manage the keys that sign tickets",

@@ -21,9 +21,9 @@ func memberList(a *api) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			const headings = "ID NETWORK ADDRESS PLAYER SUBJECT RELAY PATH SENT RECEIVED SINCE"
+			const headings = "ID NETWORK ADDRESS PLAYER SUBJECT RELAY PATH SENT RECEIVED PING SINCE"
 			return printList(a, resp, resp.Members, headings, func(m *lanyardv1.Member) []any {
-				return []any{m.Id, m.Network, m.Address, m.Player, m.Subject, m.Relay, path(m), volume(m.Sent), volume(m.Received), m.Since}
+				return []any{m.Id, m.Network, m.Address, m.Player, m.Subject, m.Relay, path(m), volume(m.Sent), volume(m.Received), roundTrip(m), m.Since}
 			})
 		}),
 	}
@@ -109,6 +109,13 @@ func path(m *lanyardv1.Member) string {
 		return word(m.Path) + "+encrypted"
 	}
 	return word(m.Path)
+}
+
+func roundTrip(m *lanyardv1.Member) string {
+	if m.RoundTrip == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.1fms", m.RoundTrip.AsDuration().Seconds()*1000)
 }
 
 // volume is empty if the member's relay did not answer.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/netip"
 	"os/exec"
 	"strconv"
@@ -20,12 +21,14 @@ func newPlayCommand() *cobra.Command {
 	var address, helperPorts string
 	var timeoutMS uint32
 	cmd := &cobra.Command{
-		Use:   "play [--server HOST[:PORT]] [flags] -- GAME [ARG...]",
+		Use:   "play [INVITE] [flags] -- GAME [ARG...]",
 		Short: "Start a game on a virtual LAN",
 		Long: "Start a game on a virtual LAN, wait for it, and exit with its status.\n" +
-			"Flags override .lanyard\\Config.yml beside this program, key by key.",
-		Example: "  lanyard play --server relay.example.com --network friday -- game.exe -windowed",
-		RunE: func(cmd *cobra.Command, args []string) error {
+			"An invite stands for --server, --fingerprint and --ticket. Flags override it, and both override\n" +
+			".lanyard\\Config.yml beside this program, key by key.",
+		Example: "  lanyard play lanyard1.eyJzZXJ2… -- game.exe\n  lanyard play --server relay.example.com --network friday -- game.exe -windowed",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			args := cmd.Flags().Args()
 			if len(args) == 0 {
 				return errors.New("no game is given: put its command line after --")
 			}
@@ -56,7 +59,7 @@ func newPlayCommand() *cobra.Command {
 			process.Stdin, process.Stdout, process.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			game, err := launcher.Launcher{Log: signedLines{cmd.ErrOrStderr()}}.Start(process, options)
 			if errors.Is(err, launcher.ErrNoServer) {
-				return errors.New(`--server is required: give the relay as HOST or HOST:PORT, or in .lanyard\Config.yml`)
+				return errors.New(`an invite or --server is required: give the relay as HOST or HOST:PORT, or in .lanyard\Config.yml`)
 			}
 			if err != nil {
 				return err
@@ -64,6 +67,7 @@ func newPlayCommand() *cobra.Command {
 			return game.Wait()
 		},
 	}
+	takesInvite(cmd, math.MaxInt)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // Whatever follows the game's name is the game's.
 	flags.StringVar(&options.Server, "server", "", "the relay, as `HOST[:PORT]`")

@@ -14,8 +14,7 @@ import (
 // showProgress keeps a bar up to date on a terminal, or else prints a line each second, until stop is called.
 func showProgress(title string, status func() (done float64, detail string)) (stop func()) {
 	const barWidth, lineWidth = 16, 79
-	info, err := os.Stderr.Stat()
-	terminal, every := err == nil && info.Mode()&os.ModeCharDevice != 0, time.Second
+	terminal, every := isTerminal(os.Stderr), time.Second
 	if terminal {
 		every /= 10
 	}

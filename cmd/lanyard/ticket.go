@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,15 +17,25 @@ import (
 func ticketIssue(a *api) *cobra.Command {
 	var req lanyardv1.IssueTicketRequest
 	var lifetime time.Duration
+	var format string
 	cmd := &cobra.Command{
-		Use: "issue --network NAME --player NAME", Short: "Print a new ticket", Args: cobra.NoArgs,
+		Use: "issue --network NAME --player NAME", Short: "Print a new ticket, or an invite or Config.yml that holds it", Args: cobra.NoArgs,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			req.Lifetime = durationpb.New(lifetime)
 			resp, err := a.tickets.IssueTicket(ctx, &req)
 			if err != nil {
 				return err
 			}
-			return a.report(resp, "%s", resp.Ticket)
+			switch {
+			case a.json || format == "ticket":
+				return a.report(resp, "%s", resp.Ticket)
+			case resp.Invite == "":
+				return errors.New("the control plane does not know the relays' name; start it with --public-address")
+			case format == "invite":
+				return a.report(resp, "%s", resp.Invite)
+			}
+			_, err = fmt.Print(resp.Config)
+			return err
 		}),
 	}
 	flags := cmd.Flags()
@@ -33,8 +46,16 @@ func ticketIssue(a *api) *cobra.Command {
 	// Not --address, which a player's LANYARD_ADDRESS would put into every ticket.
 	flags.StringVar(&req.Address, "fixed-address", "", "the only virtual `IP` that the bearer may have")
 	flags.BoolVar(&req.Expose, "expose", false, "let the bearer open public ports")
+	flags.Var(cli.Value(&format, "ticket", "form", parseFormat), "format", "what to print: ticket, invite or config")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("network", a.complete(a.networkNames)))
 	return cmd
+}
+
+func parseFormat(text string) (string, error) {
+	if !slices.Contains([]string{"ticket", "invite", "config"}, text) {
+		return "", errors.New("want ticket, invite or config")
+	}
+	return text, nil
 }
 
 func ticketRevoke(a *api) *cobra.Command {

@@ -20,6 +20,7 @@ import (
 // The first SIGINT or SIGTERM ends the command's context, and a second one ends the process.
 func Main(root *cobra.Command) {
 	root.SilenceUsage, root.SilenceErrors, root.DisableSuggestions = true, true, true
+	root.Version = Version()
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
@@ -47,11 +48,12 @@ func Main(root *cobra.Command) {
 }
 
 // applyEnvironment sets each flag that was not given from its variable: --admin-key from LANYARD_ADMIN_KEY.
+// --help and --version have none.
 func applyEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		variable := "LANYARD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		value := os.Getenv(variable)
-		if err != nil || f.Changed || value == "" {
+		if err != nil || f.Changed || value == "" || f.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
 			return
 		}
 		if err = flags.Set(f.Name, value); err != nil {

@@ -36,7 +36,7 @@ func Value[T any](target *T, initial T, kind string, parse func(string) (T, erro
 }
 
 // Int is a whole number within bounds.
-func Int[T int | uint16 | uint32](target *T, initial, least, most T) pflag.Value {
+func Int[T int | int32 | uint16 | uint32](target *T, initial, least, most T) pflag.Value {
 	return Value(target, initial, "int", func(text string) (T, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		if err != nil || n < int64(least) || n > int64(most) {

@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -21,6 +22,65 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// With the numbers of lanyard.v1.EventKind.
+type EventKind int32
+
+const (
+	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
+	EventKind_EVENT_KIND_JOINED      EventKind = 1
+	EventKind_EVENT_KIND_LEFT        EventKind = 2
+	EventKind_EVENT_KIND_INTERRUPTED EventKind = 3
+	EventKind_EVENT_KIND_RESUMED     EventKind = 4
+	EventKind_EVENT_KIND_REFUSED     EventKind = 5
+)
+
+// Enum value maps for EventKind.
+var (
+	EventKind_name = map[int32]string{
+		0: "EVENT_KIND_UNSPECIFIED",
+		1: "EVENT_KIND_JOINED",
+		2: "EVENT_KIND_LEFT",
+		3: "EVENT_KIND_INTERRUPTED",
+		4: "EVENT_KIND_RESUMED",
+		5: "EVENT_KIND_REFUSED",
+	}
+	EventKind_value = map[string]int32{
+		"EVENT_KIND_UNSPECIFIED": 0,
+		"EVENT_KIND_JOINED":      1,
+		"EVENT_KIND_LEFT":        2,
+		"EVENT_KIND_INTERRUPTED": 3,
+		"EVENT_KIND_RESUMED":     4,
+		"EVENT_KIND_REFUSED":     5,
+	}
+)
+
+func (x EventKind) Enum() *EventKind {
+	p := new(EventKind)
+	*p = x
+	return p
+}
+
+func (x EventKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (EventKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_lanyard_cluster_v1_relay_proto_enumTypes[0].Descriptor()
+}
+
+func (EventKind) Type() protoreflect.EnumType {
+	return &file_lanyard_cluster_v1_relay_proto_enumTypes[0]
+}
+
+func (x EventKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use EventKind.Descriptor instead.
+func (EventKind) EnumDescriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{0}
+}
 
 type ProbeRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -167,7 +227,12 @@ type StatsResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Draining bool                   `protobuf:"varint,1,opt,name=draining,proto3" json:"draining,omitempty"`
 	// Those of the members that the relay knows.
-	Members       []*MemberStats `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	Members    []*MemberStats `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	MaxMembers uint32         `protobuf:"varint,3,opt,name=max_members,json=maxMembers,proto3" json:"max_members,omitempty"`
+	// What has passed between all clients and this relay.
+	Sent          *Traffic          `protobuf:"bytes,4,opt,name=sent,proto3" json:"sent,omitempty"`
+	Received      *Traffic          `protobuf:"bytes,5,opt,name=received,proto3" json:"received,omitempty"`
+	Drops         map[string]uint64 `protobuf:"bytes,6,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +281,34 @@ func (x *StatsResponse) GetMembers() []*MemberStats {
 	return nil
 }
 
+func (x *StatsResponse) GetMaxMembers() uint32 {
+	if x != nil {
+		return x.MaxMembers
+	}
+	return 0
+}
+
+func (x *StatsResponse) GetSent() *Traffic {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *StatsResponse) GetReceived() *Traffic {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *StatsResponse) GetDrops() map[string]uint64 {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
 type MemberStats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -225,7 +318,8 @@ type MemberStats struct {
 	// Only from the member's home.
 	RemoteAddress string `protobuf:"bytes,4,opt,name=remote_address,json=remoteAddress,proto3" json:"remote_address,omitempty"`
 	// As in Path.
-	UdpRelay      uint64 `protobuf:"fixed64,5,opt,name=udp_relay,json=udpRelay,proto3" json:"udp_relay,omitempty"`
+	UdpRelay      uint64               `protobuf:"fixed64,5,opt,name=udp_relay,json=udpRelay,proto3" json:"udp_relay,omitempty"`
+	RoundTrip     *durationpb.Duration `protobuf:"bytes,6,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +389,13 @@ func (x *MemberStats) GetUdpRelay() uint64 {
 	return 0
 }
 
+func (x *MemberStats) GetRoundTrip() *durationpb.Duration {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return nil
+}
+
 type Traffic struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Datagrams     uint64                 `protobuf:"varint,1,opt,name=datagrams,proto3" json:"datagrams,omitempty"`
@@ -355,11 +456,368 @@ func (x *Traffic) GetStreamBytes() uint64 {
 	return 0
 }
 
+// As lanyard.v1.ListEventsRequest.
+type EventsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Most          uint32                 `protobuf:"varint,1,opt,name=most,proto3" json:"most,omitempty"`
+	Search        string                 `protobuf:"bytes,2,opt,name=search,proto3" json:"search,omitempty"`
+	OnlyRefusals  bool                   `protobuf:"varint,3,opt,name=only_refusals,json=onlyRefusals,proto3" json:"only_refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsRequest) Reset() {
+	*x = EventsRequest{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsRequest) ProtoMessage() {}
+
+func (x *EventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsRequest.ProtoReflect.Descriptor instead.
+func (*EventsRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EventsRequest) GetMost() uint32 {
+	if x != nil {
+		return x.Most
+	}
+	return 0
+}
+
+func (x *EventsRequest) GetSearch() string {
+	if x != nil {
+		return x.Search
+	}
+	return ""
+}
+
+func (x *EventsRequest) GetOnlyRefusals() bool {
+	if x != nil {
+		return x.OnlyRefusals
+	}
+	return false
+}
+
+type EventsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Newest first.
+	Events        []*Event `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EventsResponse) Reset() {
+	*x = EventsResponse{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EventsResponse) ProtoMessage() {}
+
+func (x *EventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EventsResponse.ProtoReflect.Descriptor instead.
+func (*EventsResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *EventsResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+// As lanyard.v1.Event.
+type Event struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Kind          EventKind              `protobuf:"varint,2,opt,name=kind,proto3,enum=lanyard.cluster.v1.EventKind" json:"kind,omitempty"`
+	Network       string                 `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	Player        string                 `protobuf:"bytes,4,opt,name=player,proto3" json:"player,omitempty"`
+	Address       string                 `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
+	RemoteAddress string                 `protobuf:"bytes,6,opt,name=remote_address,json=remoteAddress,proto3" json:"remote_address,omitempty"`
+	Cause         string                 `protobuf:"bytes,7,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Event) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Event) GetKind() EventKind {
+	if x != nil {
+		return x.Kind
+	}
+	return EventKind_EVENT_KIND_UNSPECIFIED
+}
+
+func (x *Event) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Event) GetPlayer() string {
+	if x != nil {
+		return x.Player
+	}
+	return ""
+}
+
+func (x *Event) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Event) GetRemoteAddress() string {
+	if x != nil {
+		return x.RemoteAddress
+	}
+	return ""
+}
+
+func (x *Event) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+type CaptureRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Network       []byte                 `protobuf:"bytes,1,opt,name=network,proto3" json:"network,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureRequest) Reset() {
+	*x = CaptureRequest{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureRequest) ProtoMessage() {}
+
+func (x *CaptureRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureRequest.ProtoReflect.Descriptor instead.
+func (*CaptureRequest) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CaptureRequest) GetNetwork() []byte {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+type CaptureResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Packets []*CapturedPacket      `protobuf:"bytes,1,rep,name=packets,proto3" json:"packets,omitempty"`
+	// Since the last answer.
+	Missed        uint64 `protobuf:"varint,2,opt,name=missed,proto3" json:"missed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaptureResponse) Reset() {
+	*x = CaptureResponse{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaptureResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaptureResponse) ProtoMessage() {}
+
+func (x *CaptureResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaptureResponse.ProtoReflect.Descriptor instead.
+func (*CaptureResponse) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CaptureResponse) GetPackets() []*CapturedPacket {
+	if x != nil {
+		return x.Packets
+	}
+	return nil
+}
+
+func (x *CaptureResponse) GetMissed() uint64 {
+	if x != nil {
+		return x.Missed
+	}
+	return 0
+}
+
+type CapturedPacket struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	UnixNanos int64                  `protobuf:"varint,1,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
+	Sender    uint32                 `protobuf:"fixed32,2,opt,name=sender,proto3" json:"sender,omitempty"`
+	// A Datagram or Segment as its sender wrote it: the type, and then the body.
+	Message       []byte `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CapturedPacket) Reset() {
+	*x = CapturedPacket{}
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CapturedPacket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CapturedPacket) ProtoMessage() {}
+
+func (x *CapturedPacket) ProtoReflect() protoreflect.Message {
+	mi := &file_lanyard_cluster_v1_relay_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CapturedPacket.ProtoReflect.Descriptor instead.
+func (*CapturedPacket) Descriptor() ([]byte, []int) {
+	return file_lanyard_cluster_v1_relay_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *CapturedPacket) GetUnixNanos() int64 {
+	if x != nil {
+		return x.UnixNanos
+	}
+	return 0
+}
+
+func (x *CapturedPacket) GetSender() uint32 {
+	if x != nil {
+		return x.Sender
+	}
+	return 0
+}
+
+func (x *CapturedPacket) GetMessage() []byte {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
 var File_lanyard_cluster_v1_relay_proto protoreflect.FileDescriptor
 
 const file_lanyard_cluster_v1_relay_proto_rawDesc = "" +
 	"\n" +
-	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a lanyard/cluster/v1/control.proto\"f\n" +
+	"\x1elanyard/cluster/v1/relay.proto\x12\x12lanyard.cluster.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a lanyard/cluster/v1/control.proto\"f\n" +
 	"\fProbeRequest\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x04R\n" +
@@ -368,23 +826,67 @@ const file_lanyard_cluster_v1_relay_proto_rawDesc = "" +
 	"\rProbeResponse\x12\x14\n" +
 	"\x05alive\x18\x01 \x01(\bR\x05alive\"D\n" +
 	"\fStatsRequest\x124\n" +
-	"\amembers\x18\x01 \x03(\v2\x1a.lanyard.cluster.v1.MemberR\amembers\"f\n" +
+	"\amembers\x18\x01 \x03(\v2\x1a.lanyard.cluster.v1.MemberR\amembers\"\xef\x02\n" +
 	"\rStatsResponse\x12\x1a\n" +
 	"\bdraining\x18\x01 \x01(\bR\bdraining\x129\n" +
-	"\amembers\x18\x02 \x03(\v2\x1f.lanyard.cluster.v1.MemberStatsR\amembers\"\xcb\x01\n" +
+	"\amembers\x18\x02 \x03(\v2\x1f.lanyard.cluster.v1.MemberStatsR\amembers\x12\x1f\n" +
+	"\vmax_members\x18\x03 \x01(\rR\n" +
+	"maxMembers\x12/\n" +
+	"\x04sent\x18\x04 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\x04sent\x127\n" +
+	"\breceived\x18\x05 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\breceived\x12B\n" +
+	"\x05drops\x18\x06 \x03(\v2,.lanyard.cluster.v1.StatsResponse.DropsEntryR\x05drops\x1a8\n" +
+	"\n" +
+	"DropsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x85\x02\n" +
 	"\vMemberStats\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
 	"\x04sent\x18\x02 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\x04sent\x127\n" +
 	"\breceived\x18\x03 \x01(\v2\x1b.lanyard.cluster.v1.TrafficR\breceived\x12%\n" +
 	"\x0eremote_address\x18\x04 \x01(\tR\rremoteAddress\x12\x1b\n" +
-	"\tudp_relay\x18\x05 \x01(\x06R\budpRelay\"q\n" +
+	"\tudp_relay\x18\x05 \x01(\x06R\budpRelay\x128\n" +
+	"\n" +
+	"round_trip\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\"q\n" +
 	"\aTraffic\x12\x1c\n" +
 	"\tdatagrams\x18\x01 \x01(\x04R\tdatagrams\x12%\n" +
 	"\x0edatagram_bytes\x18\x02 \x01(\x04R\rdatagramBytes\x12!\n" +
-	"\fstream_bytes\x18\x03 \x01(\x04R\vstreamBytes2\xaa\x01\n" +
+	"\fstream_bytes\x18\x03 \x01(\x04R\vstreamBytes\"`\n" +
+	"\rEventsRequest\x12\x12\n" +
+	"\x04most\x18\x01 \x01(\rR\x04most\x12\x16\n" +
+	"\x06search\x18\x02 \x01(\tR\x06search\x12#\n" +
+	"\ronly_refusals\x18\x03 \x01(\bR\fonlyRefusals\"C\n" +
+	"\x0eEventsResponse\x121\n" +
+	"\x06events\x18\x01 \x03(\v2\x19.lanyard.cluster.v1.EventR\x06events\"\xf3\x01\n" +
+	"\x05Event\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x121\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x1d.lanyard.cluster.v1.EventKindR\x04kind\x12\x18\n" +
+	"\anetwork\x18\x03 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06player\x18\x04 \x01(\tR\x06player\x12\x18\n" +
+	"\aaddress\x18\x05 \x01(\tR\aaddress\x12%\n" +
+	"\x0eremote_address\x18\x06 \x01(\tR\rremoteAddress\x12\x14\n" +
+	"\x05cause\x18\a \x01(\tR\x05cause\"*\n" +
+	"\x0eCaptureRequest\x12\x18\n" +
+	"\anetwork\x18\x01 \x01(\fR\anetwork\"g\n" +
+	"\x0fCaptureResponse\x12<\n" +
+	"\apackets\x18\x01 \x03(\v2\".lanyard.cluster.v1.CapturedPacketR\apackets\x12\x16\n" +
+	"\x06missed\x18\x02 \x01(\x04R\x06missed\"a\n" +
+	"\x0eCapturedPacket\x12\x1d\n" +
+	"\n" +
+	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12\x16\n" +
+	"\x06sender\x18\x02 \x01(\aR\x06sender\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\fR\amessage*\x9f\x01\n" +
+	"\tEventKind\x12\x1a\n" +
+	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11EVENT_KIND_JOINED\x10\x01\x12\x13\n" +
+	"\x0fEVENT_KIND_LEFT\x10\x02\x12\x1a\n" +
+	"\x16EVENT_KIND_INTERRUPTED\x10\x03\x12\x16\n" +
+	"\x12EVENT_KIND_RESUMED\x10\x04\x12\x16\n" +
+	"\x12EVENT_KIND_REFUSED\x10\x052\xd1\x02\n" +
 	"\fRelayService\x12L\n" +
 	"\x05Probe\x12 .lanyard.cluster.v1.ProbeRequest\x1a!.lanyard.cluster.v1.ProbeResponse\x12L\n" +
-	"\x05Stats\x12 .lanyard.cluster.v1.StatsRequest\x1a!.lanyard.cluster.v1.StatsResponseB5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
+	"\x05Stats\x12 .lanyard.cluster.v1.StatsRequest\x1a!.lanyard.cluster.v1.StatsResponse\x12O\n" +
+	"\x06Events\x12!.lanyard.cluster.v1.EventsRequest\x1a\".lanyard.cluster.v1.EventsResponse\x12T\n" +
+	"\aCapture\x12\".lanyard.cluster.v1.CaptureRequest\x1a#.lanyard.cluster.v1.CaptureResponse0\x01B5Z3github.com/lanyard-relay/lanyard/internal/clusterv1b\x06proto3"
 
 var (
 	file_lanyard_cluster_v1_relay_proto_rawDescOnce sync.Once
@@ -398,32 +900,54 @@ func file_lanyard_cluster_v1_relay_proto_rawDescGZIP() []byte {
 	return file_lanyard_cluster_v1_relay_proto_rawDescData
 }
 
-var file_lanyard_cluster_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_lanyard_cluster_v1_relay_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_lanyard_cluster_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_lanyard_cluster_v1_relay_proto_goTypes = []any{
-	(*ProbeRequest)(nil),        // 0: lanyard.cluster.v1.ProbeRequest
-	(*ProbeResponse)(nil),       // 1: lanyard.cluster.v1.ProbeResponse
-	(*StatsRequest)(nil),        // 2: lanyard.cluster.v1.StatsRequest
-	(*StatsResponse)(nil),       // 3: lanyard.cluster.v1.StatsResponse
-	(*MemberStats)(nil),         // 4: lanyard.cluster.v1.MemberStats
-	(*Traffic)(nil),             // 5: lanyard.cluster.v1.Traffic
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
-	(*Member)(nil),              // 7: lanyard.cluster.v1.Member
+	(EventKind)(0),                // 0: lanyard.cluster.v1.EventKind
+	(*ProbeRequest)(nil),          // 1: lanyard.cluster.v1.ProbeRequest
+	(*ProbeResponse)(nil),         // 2: lanyard.cluster.v1.ProbeResponse
+	(*StatsRequest)(nil),          // 3: lanyard.cluster.v1.StatsRequest
+	(*StatsResponse)(nil),         // 4: lanyard.cluster.v1.StatsResponse
+	(*MemberStats)(nil),           // 5: lanyard.cluster.v1.MemberStats
+	(*Traffic)(nil),               // 6: lanyard.cluster.v1.Traffic
+	(*EventsRequest)(nil),         // 7: lanyard.cluster.v1.EventsRequest
+	(*EventsResponse)(nil),        // 8: lanyard.cluster.v1.EventsResponse
+	(*Event)(nil),                 // 9: lanyard.cluster.v1.Event
+	(*CaptureRequest)(nil),        // 10: lanyard.cluster.v1.CaptureRequest
+	(*CaptureResponse)(nil),       // 11: lanyard.cluster.v1.CaptureResponse
+	(*CapturedPacket)(nil),        // 12: lanyard.cluster.v1.CapturedPacket
+	nil,                           // 13: lanyard.cluster.v1.StatsResponse.DropsEntry
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Member)(nil),                // 15: lanyard.cluster.v1.Member
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_lanyard_cluster_v1_relay_proto_depIdxs = []int32{
-	6, // 0: lanyard.cluster.v1.ProbeRequest.ping_wait:type_name -> google.protobuf.Duration
-	7, // 1: lanyard.cluster.v1.StatsRequest.members:type_name -> lanyard.cluster.v1.Member
-	4, // 2: lanyard.cluster.v1.StatsResponse.members:type_name -> lanyard.cluster.v1.MemberStats
-	5, // 3: lanyard.cluster.v1.MemberStats.sent:type_name -> lanyard.cluster.v1.Traffic
-	5, // 4: lanyard.cluster.v1.MemberStats.received:type_name -> lanyard.cluster.v1.Traffic
-	0, // 5: lanyard.cluster.v1.RelayService.Probe:input_type -> lanyard.cluster.v1.ProbeRequest
-	2, // 6: lanyard.cluster.v1.RelayService.Stats:input_type -> lanyard.cluster.v1.StatsRequest
-	1, // 7: lanyard.cluster.v1.RelayService.Probe:output_type -> lanyard.cluster.v1.ProbeResponse
-	3, // 8: lanyard.cluster.v1.RelayService.Stats:output_type -> lanyard.cluster.v1.StatsResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	14, // 0: lanyard.cluster.v1.ProbeRequest.ping_wait:type_name -> google.protobuf.Duration
+	15, // 1: lanyard.cluster.v1.StatsRequest.members:type_name -> lanyard.cluster.v1.Member
+	5,  // 2: lanyard.cluster.v1.StatsResponse.members:type_name -> lanyard.cluster.v1.MemberStats
+	6,  // 3: lanyard.cluster.v1.StatsResponse.sent:type_name -> lanyard.cluster.v1.Traffic
+	6,  // 4: lanyard.cluster.v1.StatsResponse.received:type_name -> lanyard.cluster.v1.Traffic
+	13, // 5: lanyard.cluster.v1.StatsResponse.drops:type_name -> lanyard.cluster.v1.StatsResponse.DropsEntry
+	6,  // 6: lanyard.cluster.v1.MemberStats.sent:type_name -> lanyard.cluster.v1.Traffic
+	6,  // 7: lanyard.cluster.v1.MemberStats.received:type_name -> lanyard.cluster.v1.Traffic
+	14, // 8: lanyard.cluster.v1.MemberStats.round_trip:type_name -> google.protobuf.Duration
+	9,  // 9: lanyard.cluster.v1.EventsResponse.events:type_name -> lanyard.cluster.v1.Event
+	16, // 10: lanyard.cluster.v1.Event.time:type_name -> google.protobuf.Timestamp
+	0,  // 11: lanyard.cluster.v1.Event.kind:type_name -> lanyard.cluster.v1.EventKind
+	12, // 12: lanyard.cluster.v1.CaptureResponse.packets:type_name -> lanyard.cluster.v1.CapturedPacket
+	1,  // 13: lanyard.cluster.v1.RelayService.Probe:input_type -> lanyard.cluster.v1.ProbeRequest
+	3,  // 14: lanyard.cluster.v1.RelayService.Stats:input_type -> lanyard.cluster.v1.StatsRequest
+	7,  // 15: lanyard.cluster.v1.RelayService.Events:input_type -> lanyard.cluster.v1.EventsRequest
+	10, // 16: lanyard.cluster.v1.RelayService.Capture:input_type -> lanyard.cluster.v1.CaptureRequest
+	2,  // 17: lanyard.cluster.v1.RelayService.Probe:output_type -> lanyard.cluster.v1.ProbeResponse
+	4,  // 18: lanyard.cluster.v1.RelayService.Stats:output_type -> lanyard.cluster.v1.StatsResponse
+	8,  // 19: lanyard.cluster.v1.RelayService.Events:output_type -> lanyard.cluster.v1.EventsResponse
+	11, // 20: lanyard.cluster.v1.RelayService.Capture:output_type -> lanyard.cluster.v1.CaptureResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_lanyard_cluster_v1_relay_proto_init() }
@@ -437,13 +961,14 @@ func file_lanyard_cluster_v1_relay_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lanyard_cluster_v1_relay_proto_rawDesc), len(file_lanyard_cluster_v1_relay_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   6,
+			NumEnums:      1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_lanyard_cluster_v1_relay_proto_goTypes,
 		DependencyIndexes: file_lanyard_cluster_v1_relay_proto_depIdxs,
+		EnumInfos:         file_lanyard_cluster_v1_relay_proto_enumTypes,
 		MessageInfos:      file_lanyard_cluster_v1_relay_proto_msgTypes,
 	}.Build()
 	File_lanyard_cluster_v1_relay_proto = out.File

@@ -12,6 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/spf13/pflag"
+
+	"github.com/lanyard-relay/lanyard/internal/files"
 )
 
 // Dir is the folder's path.
@@ -74,19 +76,5 @@ func (d Dir) EnsureAdminKey() (string, error) {
 		return key, err
 	}
 	key = rand.Text()
-	return key, writeWhole(d.AdminKeyFile(), []byte(key+"\n"))
-}
-
-// writeWhole leaves either the whole file or none, readable by its owner alone. The folder must be locked.
-func writeWhole(path string, content []byte) error {
-	f, err := os.OpenFile(path+".draft", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(content)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return key, files.Replace(d.AdminKeyFile(), []byte(key+"\n"), files.Secret)
 }

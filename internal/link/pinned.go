@@ -28,7 +28,7 @@ type Pin struct {
 	Key         string `json:"key"`
 }
 
-// NewPinnedServer returns a server for unary calls that only the holder of the Pin can make.
+// NewPinnedServer returns a server that only the holder of the Pin can call.
 func NewPinnedServer() (*grpc.Server, Pin, error) {
 	_, private, err := ed25519.GenerateKey(nil)
 	if err != nil {
@@ -39,14 +39,26 @@ func NewPinnedServer() (*grpc.Server, Pin, error) {
 		return nil, Pin{}, err
 	}
 	pin := Pin{Certificate: certificate.Certificate[0], Key: rand.Text()}
+	admit := func(ctx context.Context) error {
+		if !SameSecret(Bearer(ctx), pin.Key) {
+			return status.Error(codes.Unauthenticated, "only the control plane may call a relay")
+		}
+		return nil
+	}
 	return grpc.NewServer(
 		grpc.Creds(credentials.NewServerTLSFromCert(certificate)),
 		grpc.WaitForHandlers(true),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-			if !SameSecret(Bearer(ctx), pin.Key) {
-				return nil, status.Error(codes.Unauthenticated, "only the control plane may call a relay")
+			if err := admit(ctx); err != nil {
+				return nil, err
 			}
 			return handler(ctx, req)
+		}),
+		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+			if err := admit(stream.Context()); err != nil {
+				return err
+			}
+			return handler(service, stream)
 		}),
 	), pin, nil
 }

@@ -114,9 +114,11 @@ func (r Rules) Usable(a wire.Addr) bool {
 	return network < a && a < broadcast && byte(a) != 0 && byte(a) != 255
 }
 
+// Broadcast is the subnet's own broadcast address.
+func (r Rules) Broadcast() wire.Addr { return wire.AddrFrom(r.Subnet.Addr()) | ^r.netmask() }
+
 func (r Rules) bounds() (network, broadcast wire.Addr) {
-	network = wire.AddrFrom(r.Subnet.Addr())
-	return network, network | ^r.netmask()
+	return wire.AddrFrom(r.Subnet.Addr()), r.Broadcast()
 }
 
 func (r Rules) netmask() wire.Addr { return wire.Broadcast << (32 - r.Subnet.Bits()) }

@@ -110,7 +110,9 @@ func (m *Member) sendLocked(d wire.Datagram, now time.Time, out Output) {
 	if d.Peer == m.Address {
 		return // a datagram to oneself is how clients choose their path, and is neither traffic nor a loss
 	}
-	m.traffic.in.add(d)
+	if m.traffic.in.add(d); n.sw.Taps.On() {
+		n.sw.Taps.Copy(n.id, m.Address, d)
+	}
 	to := d.Peer
 	d.Peer, d.PeerPort, d.LocalPort = m.Address, d.LocalPort, d.PeerPort // as its readers see it
 	switch reader := n.byAddress[to]; {

@@ -56,6 +56,14 @@ func (p *Port) Learn(peer Peer) bool {
 	return !p.member.leftLocked() && n.heardLocked(peer)
 }
 
+// Tap shows the member's segment to whoever is capturing its network. It takes none of the switch's locks.
+func (p *Port) Tap(to wire.Addr, s wire.Segment) {
+	if n := p.member.network; n.sw.Taps.On() {
+		s.Peer = to
+		n.sw.Taps.Copy(n.id, p.member.Address, s)
+	}
+}
+
 // PeerOf returns a roster's entry as the switch knows members.
 func PeerOf(entry *clusterv1.Member) Peer {
 	return Peer{ID: entry.Id, Address: wire.Addr(entry.Address), Home: mesh.RelayID(entry.Relay), Tenure: entry.Tenure}

@@ -19,6 +19,7 @@ import (
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/mesh"
+	"github.com/lanyard-relay/lanyard/dataplane/internal/tap"
 	"github.com/lanyard-relay/lanyard/internal/clusterv1"
 	"github.com/lanyard-relay/lanyard/internal/seal"
 )
@@ -99,6 +100,7 @@ type Switch struct {
 	cfg      Config
 	epoch    time.Time
 	Traffic  Traffic
+	Taps     tap.Taps
 	draining atomic.Bool
 
 	mu       sync.RWMutex

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lanyard-relay/lanyard/api/wire"
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
@@ -86,6 +87,7 @@ type Session struct {
 	streams   streams
 	table     *tunnel.Table // the same, or nil if the client has the extensions
 	out       outbox
+	roundTrip stopwatch
 	epoch     time.Time
 	wakes     atomic.Int64 // since the writer last looked; it runs while there are any
 	quiet     *time.Timer  // until the next heartbeat
@@ -227,6 +229,8 @@ func (s *Session) handle(kind wire.Type, body []byte) error {
 		return errLeft
 	case wire.Ping:
 		s.Send(wire.Pong(m))
+	case wire.Pong:
+		s.roundTrip.stop(m)
 	default:
 		s.streams.Handle(message)
 		s.waitForRoom()
@@ -283,4 +287,7 @@ func (s *Session) Evict() { s.end(errEvicted) }
 func (s *Session) AddStats(stats *clusterv1.MemberStats) {
 	stats.RemoteAddress = s.conn.Socket.RemoteAddr().String()
 	stats.Sent.StreamBytes, stats.Received.StreamBytes = s.streams.Traffic().In.Load(), s.streams.Traffic().Out.Load()
+	if roundTrip := s.roundTrip.read(); roundTrip > 0 {
+		stats.RoundTrip = durationpb.New(roundTrip)
+	}
 }

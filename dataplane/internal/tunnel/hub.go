@@ -47,6 +47,8 @@ type Member interface {
 	Find(wire.Addr) (lan.Peer, bool)
 	// Learn reports false for a peer that has lost its address.
 	Learn(lan.Peer) bool
+	// Tap is shown each segment that the member sends.
+	Tap(to wire.Addr, s wire.Segment)
 }
 
 // Hub is the tables and passages of one relay, including the tables of departed clients whose last bytes are under way.

@@ -18,6 +18,7 @@ func (c *lonelyClient) Send(m wire.Message)           { c.sent = append(c.sent, 
 func (*lonelyClient) AppendSent(b []byte) []byte      { return b }
 func (*lonelyClient) Wake()                           {}
 func (*lonelyClient) Find(wire.Addr) (lan.Peer, bool) { return lan.Peer{}, false }
+func (*lonelyClient) Tap(wire.Addr, wire.Segment)     {}
 func (*lonelyClient) Learn(lan.Peer) bool             { return true }
 
 var (

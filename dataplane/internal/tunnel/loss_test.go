@@ -69,6 +69,7 @@ type plainClient struct {
 func (c *plainClient) Send(m wire.Message)             { c.queued = wire.AppendFrame(c.queued, m) }
 func (*plainClient) Wake()                             {}
 func (c *plainClient) Find(wire.Addr) (lan.Peer, bool) { return c.peer, true }
+func (*plainClient) Tap(wire.Addr, wire.Segment)       {}
 func (*plainClient) Learn(lan.Peer) bool               { return true }
 
 func (c *plainClient) AppendSent(b []byte) []byte {

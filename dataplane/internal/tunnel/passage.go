@@ -80,6 +80,7 @@ func (p *Passage) forward(s wire.Segment) {
 	case found:
 		p.traffic.In.Add(uint64(len(s.Data)))
 		p.hub.Traffic.In.Add(uint64(len(s.Data)))
+		p.member.Tap(peer.Address, s)
 		p.hub.post(p.self, peer, s)
 	case s.PeerID == 0 && s.Opens():
 		p.client.Send(s.Gone())

@@ -160,6 +160,7 @@ func (tb *Table) stepLocked(t *tunnel, now time.Time) {
 	}
 	for segment, ok := t.end.Poll(now); ok; segment, ok = t.end.Poll(now) {
 		segment.StreamName = t.name
+		tb.member.Tap(t.peer.Address, segment)
 		tb.hub.post(tb.self, t.peer, segment)
 	}
 	tb.accountLocked(t)
