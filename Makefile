@@ -6,6 +6,8 @@ FUZZ_TIME ?= 30s
 SOAK_TIME ?= 10m
 SEED ?= 1
 BENCH ?= .
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 windows/amd64 darwin/amd64 darwin/arm64
 
 CHART := charts/lanyard
 IMAGES := lanyard lanyard-control lanyard-relay
@@ -18,7 +20,7 @@ TEST_RACING := CGO_ENABLED=1 TESTBED_SERVERS=build/race go test -race -vet=off -
 # The images need this, and any build without it would compile most dependencies once more.
 export CGO_ENABLED := 0
 
-.PHONY: help run build hook images push services service-images games demo test test-outside test-winsock test-openarena test-cluster soak bench fuzz lint generate
+.PHONY: help run build hook images push dist services service-images games demo test test-dist test-outside test-winsock test-openarena test-cluster soak bench fuzz lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,6 +43,10 @@ images: ## Build the chart's images into build/images/, named by REGISTRY and TA
 
 push: images ## Build the images and push them to REGISTRY
 	@for name in $(IMAGES); do scripts/tool crane push build/images/$$name.tar $(REGISTRY)/$$name:$(TAG) || exit; done
+
+dist: hook ## Pack release TAG into dist/, with servers for PLATFORMS
+	scripts/install-packages dist
+	REGISTRY=$(REGISTRY) scripts/dist $(DIST) $(TAG) $(PLATFORMS)
 
 # etcd and NATS as programs of their own, at the versions that lanyard-server embeds.
 services:
@@ -65,14 +71,20 @@ demo: build games ## Play a Doom match across two relays, and tell what happens
 	go test ./e2e -count=1 -v -run '^TestDoom'
 
 # Each end-to-end suite has the machine to itself. Vetting is left to `make lint`.
-# The fault suite goes without the race detector, under which its clusters are too slow for their own timers.
+# The last two go without the race detector: under it, clusters are too slow for their own timers, and for 10,000 joins.
 test: build games services ## Run the Go, C and real-game tests
 	$(MAKE_HOOK) test
 	scripts/tool helm version --short
 	CGO_ENABLED=1 go build -race -ldflags -w -o build/race/ $(SERVERS)
-	$(TEST_RACING) $$(go list ./... | grep -vE '/e2e(/faults)?$$')
+	$(TEST_RACING) $$(go list ./... | grep -vE '/e2e(/faults|/console)?$$')
 	$(TEST_RACING) ./e2e
-	go test -vet=off -count=1 ./e2e/faults
+	go test -vet=off -count=1 -p 1 ./e2e/console ./e2e/faults
+
+# With -trimpath, as in a real release, everything would be compiled once more.
+test-dist: games ## Play Doom from a release's archives alone, and run a fresh clone
+	scripts/install-packages test-dist
+	rm -rf build/dist && DIST_FLAGS= $(MAKE) dist DIST=build/dist PLATFORMS=linux/amd64 TAG=1.2.3-test
+	go test -tags dist -vet=off ./e2e -count=1 -run '^TestARelease|^TestAFreshClone'
 
 test-outside: build services ## Run an outside checker of version 1, named by V1CHECK
 	V1CHECK=$(abspath $(or $(V1CHECK),$(error give the checker's path as V1CHECK))) \
@@ -113,10 +125,10 @@ fuzz: ## Run each fuzzer, in Go and in C, for FUZZ_TIME, given in seconds
 lint: ## Run the linters, and check that generated code is current
 	scripts/install-packages hook lint
 	go mod tidy -diff
-	go vet -tags outside,winsock,openarena,cluster,inside ./...
+	go vet -tags dist,outside,winsock,openarena,cluster,inside ./...
 	GOOS=windows go vet ./api/... ./cmd/...
 	GOOS=darwin go vet ./api/... ./cmd/...
-	scripts/tool golangci-lint run --build-tags outside,winsock,openarena,cluster,inside
+	scripts/tool golangci-lint run --build-tags dist,outside,winsock,openarena,cluster,inside
 	GOOS=windows scripts/tool golangci-lint run --build-tags inside ./api/... ./cmd/lanyard ./dataplane/... ./e2e/inside
 	scripts/tool buf lint proto
 	scripts/tool buf format --diff --exit-code proto
@@ -128,7 +140,11 @@ lint: ## Run the linters, and check that generated code is current
 	scripts/tool helm lint --strict $(CHART)
 	scripts/promtool check rules --lint-fatal $(CHART)/monitoring/alerts.yaml
 	scripts/promtool test rules $(CHART)/monitoring/alerts_test.yaml
+	cd controlplane/console && ../../scripts/tool biome ci --error-on-warnings . && ../../scripts/tool tsc --project .
+	scripts/tool actionlint
 	shellcheck scripts/* .ci/*
 
-generate: ## Regenerate the code for proto/
+generate: ## Regenerate the code for proto/, and docs/flags.md
 	$(GENERATE)
+	$(MAKE) build
+	scripts/flag-reference >docs/flags.md
