@@ -212,6 +212,8 @@ func anInvalidArgumentNamesItsField(t *testing.T, l *lan) {
 		{"ListMembers", `{"pageToken": "junk"}`, "page_token"},
 		{"ListRelays", `{"pageToken": "junk"}`, "page_token"},
 		{"ListApiKeys", `{"pageSize": -1}`, "page_size"},
+		{"ListEvents", `{"pageSize": -1}`, "page_size"},
+		{"CaptureNetwork", `{}`, "network"},
 		{"DisconnectMember", `{}`, "id"},
 		{"CreateApiKey", `{"name": " "}`, "name"},
 		{"CreateApiKey", `{"name": "` + strings.Repeat("n", 129) + `"}`, "name"},
@@ -228,7 +230,7 @@ func anInvalidArgumentNamesItsField(t *testing.T, l *lan) {
 		}
 		if r := routes[c.method]; r.verb == "POST" && c.method != "DisconnectMember" { // the others take no body
 			code, answer := l.api().Call(t, testbed.AdminKey, r.verb, r.path, c.request)
-			if code != http.StatusBadRequest || !strings.Contains(fmt.Sprint(answer["details"]), "field:"+c.field) {
+			if code != http.StatusBadRequest || !strings.Contains(fmt.Sprint(answer), "field:"+c.field) {
 				t.Errorf("%v %.80s: %d %v", r, c.request, code, answer)
 			}
 		}

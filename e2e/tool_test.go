@@ -79,7 +79,7 @@ func theToolListsAndDisconnectsMembers(t *testing.T, l *lan) {
 	p.Send(numbered(witness.Address, 0, 2048))
 	testbed.Expect[wire.Datagram](witness)
 	expectText(t, l.tool("network", "list"), `^%s +2 +\d{4}-`, l.name)
-	expectText(t, l.tool("member", "list"), `^%d +%s +10\.13\.37\.2 +Zoë\\x1b\[2J\\tx +- +\w+ +tcp +2\.0 KiB +0 B +\d{4}-`, p.ClientID, l.name)
+	expectText(t, l.tool("member", "list"), `^%d +%s +10\.13\.37\.2 +Zoë\\x1b\[2J\\tx +- +\w+ +tcp +2\.0 KiB +0 B +(-|[\d.]+ms) +\d{4}-`, p.ClientID, l.name)
 
 	var list struct {
 		Members []struct{ ID, Player, Relay string }
