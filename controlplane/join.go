@@ -33,7 +33,7 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 	}
 	s.joinTime.Record(ctx, time.Since(start).Seconds())
 	if reject, ok := errors.AsType[wire.Reject](err); ok {
-		refusal := &clusterv1.Refusal{Code: uint32(reject.Code), Message: reject.Message}
+		refusal := &clusterv1.Refusal{Code: uint32(reject.Code), Message: reject.Message, Network: member.Network, Player: member.Name}
 		return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Refusal{Refusal: refusal}}, nil
 	}
 	if err != nil {
@@ -48,6 +48,7 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 	return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Admission{Admission: admission}}, nil
 }
 
+// join returns, even with an error, as much of the seat as is known.
 func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Seat, registry.Roster, error) {
 	claim, err := s.claim(ctx, req)
 	if err != nil {
@@ -59,7 +60,7 @@ func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry
 	}
 	roster, err := s.registry.Join(ctx, claim, s.alive)
 	if err != nil {
-		return registry.Seat{}, registry.Roster{}, err
+		return claim.Seat, registry.Roster{}, err
 	}
 	return roster.Members[len(roster.Members)-1], roster, nil
 }

@@ -25,6 +25,14 @@ const extensionsRoom = 9 + 255 + 1 + 5*wire.MaxPublicPorts
 
 var errRelayFull = errors.New("the relay is full (--max-players)")
 
+// refusal is the control plane's Reject, with the names that a genuine ticket gave.
+type refusal struct {
+	wire.Reject
+	network, player string
+}
+
+func (r refusal) Unwrap() error { return r.Reject }
+
 // admit takes a connection through its Hello. It returns the member's session, or closes the connection and returns nil.
 func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 	defer r.handshakes.end(h)
@@ -40,7 +48,8 @@ func (r *relay) admit(ctx context.Context, h *handshake) (run func()) {
 		}
 	}
 	defer h.conn.Close()
-	who := visitor{network: hello.Network, player: hello.Player, from: from}
+	named, _ := errors.AsType[refusal](err)
+	who := visitor{network: cmp.Or(named.network, hello.Network), player: cmp.Or(named.player, hello.Player), from: from}
 	switch reject, final := errors.AsType[wire.Reject](err); {
 	case final:
 		r.joins[joinResult(err)].Add(1)
@@ -169,8 +178,8 @@ func (r *relay) join(ctx context.Context, req *clusterv1.JoinRequest) (_ *cluste
 	if err != nil {
 		return nil, err
 	}
-	if refusal := resp.GetRefusal(); refusal != nil {
-		return nil, wire.Reject{Code: wire.RejectCode(refusal.Code), Message: refusal.Message}
+	if no := resp.GetRefusal(); no != nil {
+		return nil, refusal{wire.Reject{Code: wire.RejectCode(no.Code), Message: no.Message}, no.Network, no.Player}
 	}
 	if resp.GetAdmission().GetMember() == nil {
 		return nil, errors.New("the control plane neither admitted nor refused the client")

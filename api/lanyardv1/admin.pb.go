@@ -674,7 +674,7 @@ type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	Kind  EventKind              `protobuf:"varint,2,opt,name=kind,proto3,enum=lanyard.v1.EventKind" json:"kind,omitempty"`
-	// For a refusal, these two are what the client claimed.
+	// For a refusal, these two are what the client claimed, unless its ticket was genuine.
 	Network string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
 	Player  string `protobuf:"bytes,4,opt,name=player,proto3" json:"player,omitempty"`
 	// The virtual address; empty for a refusal.

@@ -46,7 +46,7 @@ func startBrowser(t *testing.T) *browser {
 	b := &browser{t: t, session: fmt.Sprintf("http://127.0.0.1:%d/session", port)}
 	var started struct{ SessionID string }
 	b.call("POST", "", object{"capabilities": object{"alwaysMatch": object{
-		"goog:chromeOptions": object{"args": args}, "goog:loggingPrefs": object{"browser": "ALL"},
+		"goog:chromeOptions": object{"args": args}, "goog:loggingPrefs": object{"browser": "WARNING"},
 	}}}, &started)
 	b.session += "/" + started.SessionID
 	t.Cleanup(func() {

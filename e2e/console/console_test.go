@@ -131,7 +131,7 @@ func TestAnOperatorIssuesFindsDisconnectsAndRevokes(t *testing.T) {
 	b.await("table", "has ended the membership")
 	b.screenshot("events")
 	b.press("/revoked")
-	b.await("table", "the ticket has been revoked")
+	b.await("tr:has(.bad)", name)
 	testbed.Eventually(t, "only that to be left", func() bool { return !strings.Contains(b.text("table"), "joined") })
 	b.expectNoComplaints()
 }
@@ -155,7 +155,7 @@ func play(t *testing.T, players []*testbed.Player) {
 }
 
 func TestTenThousandMembersOnADesktopAndAPhone(t *testing.T) {
-	cluster := testbed.StartServer(t, "--relays", "3")
+	cluster := testbed.StartServer(t, "--relays", "3", "--client-timeout", "10m")
 	names, games := []string{"Alice", "Bob", "Carol", "Dmitri", "Eun-ji", "Farid", "Grace", "Zoë"}, []string{"doom", "quake", "descent", "openarena", "warcraft"}
 	players := make([]*testbed.Player, 10_000)
 	var joins sync.WaitGroup

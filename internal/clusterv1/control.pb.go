@@ -985,9 +985,12 @@ func (x *Admission) GetPublicPorts() []*PublicPort {
 
 // Refusal is the Reject to send.
 type Refusal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Code          uint32                 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Code    uint32                 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// Whom a genuine ticket names, for the relay's events.
+	Network       string `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	Player        string `protobuf:"bytes,4,opt,name=player,proto3" json:"player,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1032,6 +1035,20 @@ func (x *Refusal) GetCode() uint32 {
 func (x *Refusal) GetMessage() string {
 	if x != nil {
 		return x.Message
+	}
+	return ""
+}
+
+func (x *Refusal) GetNetwork() string {
+	if x != nil {
+		return x.Network
+	}
+	return ""
+}
+
+func (x *Refusal) GetPlayer() string {
+	if x != nil {
+		return x.Player
 	}
 	return ""
 }
@@ -1310,10 +1327,12 @@ const file_lanyard_cluster_v1_control_proto_rawDesc = "" +
 	"ipxNetwork\x12\x18\n" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
 	"\x06secret\x18\x05 \x01(\fR\x06secret\x12A\n" +
-	"\fpublic_ports\x18\x06 \x03(\v2\x1e.lanyard.cluster.v1.PublicPortR\vpublicPorts\"7\n" +
+	"\fpublic_ports\x18\x06 \x03(\v2\x1e.lanyard.cluster.v1.PublicPortR\vpublicPorts\"i\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x88\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
+	"\anetwork\x18\x03 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06player\x18\x04 \x01(\tR\x06player\"\x88\x01\n" +
 	"\fLeaveRequest\x12\x18\n" +
 	"\anetwork\x18\x01 \x01(\fR\anetwork\x12\x16\n" +
 	"\x06member\x18\x02 \x01(\x04R\x06member\x12\x18\n" +

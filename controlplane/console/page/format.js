@@ -34,7 +34,7 @@ export const volume = (traffic) => Number(traffic.datagramBytes) + Number(traffi
 /** @param {string} since */
 export function age(since) {
   const minutes = Math.max(Date.now() - Date.parse(since), 0) / 60_000;
-  if (minutes < 1) return "under a minute";
+  if (minutes < 1) return "< 1 min";
   if (minutes < 120) return `${Math.floor(minutes)} min`;
   return minutes < 2880 ? `${Math.floor(minutes / 60)} h` : `${Math.floor(minutes / 1440)} days`;
 }

@@ -1,7 +1,7 @@
 import { html, svg } from "./dom.js";
 
 /** The shortest time across a graph, so that a new one does not jump about. */
-const LEAST_SPAN_MS = 30_000;
+const LEAST_SPAN_MS = 10_000;
 const COLOURS = 6;
 
 /**
