@@ -83,7 +83,7 @@ test: build games services ## Run the Go, C and real-game tests
 # With -trimpath, as in a real release, everything would be compiled once more.
 test-dist: games ## Play Doom from a release's archives alone, and run a fresh clone
 	scripts/install-packages test-dist
-	rm -rf build/dist && DIST_FLAGS= $(MAKE) dist DIST=build/dist PLATFORMS=linux/amd64 TAG=1.2.3-test
+	rm -rf build/dist && DIST_FLAGS= $(MAKE) dist DIST=build/dist PLATFORMS=linux/amd64 TAG=1.2.3-test REGISTRY=registry.example.com/games
 	go test -tags dist -vet=off ./e2e -count=1 -run '^TestARelease|^TestAFreshClone'
 
 test-outside: build services ## Run an outside checker of version 1, named by V1CHECK

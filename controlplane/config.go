@@ -13,6 +13,7 @@ import (
 	"github.com/lanyard-relay/lanyard/controlplane/internal/registry"
 	"github.com/lanyard-relay/lanyard/internal/cli"
 	"github.com/lanyard-relay/lanyard/internal/link"
+	"github.com/lanyard-relay/lanyard/internal/servername"
 )
 
 // Config is the control plane's settings. The exported ones are those that a program may fill in itself.
@@ -84,6 +85,9 @@ func (c *Config) Check() error {
 		} else if exposed && !c.Insecure {
 			return fmt.Errorf("--%s needs https://, or --insecure: whoever is on the way could admit players", flag)
 		}
+	}
+	if _, _, err := servername.Split(c.PublicAddress); err != nil && c.PublicAddress != "" {
+		return fmt.Errorf("--public-address: %w", err)
 	}
 	switch {
 	case c.Open && c.Guarded():

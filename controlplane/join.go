@@ -52,7 +52,7 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 func (s *Server) join(ctx context.Context, req *clusterv1.JoinRequest) (registry.Seat, registry.Roster, error) {
 	claim, err := s.claim(ctx, req)
 	if err != nil {
-		return registry.Seat{}, registry.Roster{}, err
+		return claim.Seat, registry.Roster{}, err
 	}
 	claim.Relay, claim.Connection, claim.Encrypted = registry.RelayID(req.Relay), req.Connection, req.Encrypted
 	if req.Extended {

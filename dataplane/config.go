@@ -60,7 +60,7 @@ func NewConfig(flags *pflag.FlagSet) *Config {
 	flags.Var(cli.Duration(&c.helloTimeout, 10*time.Second, time.Millisecond), "hello-timeout", "how long a Hello may take to arrive")
 	flags.Var(cli.Duration(&c.sessions.Silence, 45*time.Second, time.Millisecond), "client-timeout", "silence after which a client is dropped")
 
-	flags.Var(cli.Int(&c.datagrams.Payload, 60_000, 0, lan.MaxPayload), "max-datagram-size", "bytes in a datagram's payload")
+	flags.Var(cli.Int(&c.datagrams.Payload, 60_000, 0, wire.MaxPayload), "max-datagram-size", "bytes in a datagram's payload")
 	flags.Var(cli.Int(&c.datagrams.PacketRate, 10_000, 0, most), "client-packet-rate",
 		"datagrams a second from a client, and as many other small frames; 0 lifts this limit and the three other rates")
 	flags.Var(cli.Int(&c.datagrams.BroadcastRate, 2000, 0, most), "client-broadcast-rate", "broadcasts a second from a client; 0 for no limit")

@@ -3,15 +3,11 @@ package dataplane
 import (
 	"context"
 	"time"
-
-	"github.com/lanyard-relay/lanyard/internal/wake"
 )
 
 const (
 	// drainStep is the time between two rounds of closing connections.
 	drainStep = 100 * time.Millisecond
-	// cutOffStep is little beside the seconds that it takes to find both links dead.
-	cutOffStep = 500 * time.Millisecond
 	// visitorQuiet is twice the time between our clients' UdpHellos.
 	visitorQuiet = 2 * time.Second
 	// visitorWait is more than the 15 s between a plain client's. One that still sends here will not stop.
@@ -64,18 +60,6 @@ func (r *relay) dismiss(most int) {
 	for _, s := range r.connections.sessions() {
 		if most > 0 && s.Dismiss() {
 			most--
-		}
-	}
-}
-
-// evacuateWhenCutOff asks clients to move whenever the relay has neither the control plane nor NATS, until ctx ends.
-// If it is the whole cluster that is down, no other relay can take them, and they play on here.
-func (r *relay) evacuateWhenCutOff(ctx context.Context) {
-	for wake.After(ctx, cutOffStep) {
-		if !r.control.Attached() && !r.mesh.Up() {
-			for _, s := range r.connections.sessions() {
-				s.AskToMove()
-			}
 		}
 	}
 }

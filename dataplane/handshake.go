@@ -141,7 +141,9 @@ func (r *relay) admitMember(ctx context.Context, conn session.Conn, req *cluster
 		defer context.AfterFunc(ctx, func() { conn.Socket.Close() })()
 		reason, event, kind := s.Run(), "member left", clusterv1.EventKind_EVENT_KIND_LEFT
 		if r.connections.remove(c, reason); member.Tenure > 0 && !session.Final(reason) {
-			event, kind = "member's connection ended", clusterv1.EventKind_EVENT_KIND_INTERRUPTED
+			if event = "member's connection ended"; !session.Evicted(reason) {
+				kind = clusterv1.EventKind_EVENT_KIND_INTERRUPTED
+			}
 		}
 		r.events.add(kind, who, reason.Error())
 		log.Info(event, "reason", reason)

@@ -215,7 +215,7 @@ func (f family) playOnLinuxUsesWine(t *testing.T) {
 	game := play("")
 	game.hear(t, "windowed "+aliceIP+" -")
 	game.Stderr.Next(t, "joined as "+aliceIP)
-	if environment := wineserverEnvironment(t, f.host); strings.Contains(environment, "LANYARD_CONTROL") {
+	if environment := wineserverEnvironment(t, f.host); strings.Contains(environment, "LANYARD_LAUNCHER") {
 		t.Error("wineserver, which outlives the game, has its environment")
 	}
 	f.playsToTheEnd(t, game)

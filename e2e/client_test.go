@@ -201,6 +201,14 @@ func TestGoClient(t *testing.T) {
 	)
 }
 
+func TestAClientSaysWhetherItCanResume(t *testing.T) {
+	t.Parallel()
+	for _, plain := range []bool{false, true} {
+		l := &lan{t: t, cluster: testbed.StartServer(t, fmt.Sprint("--no-extensions=", plain))}
+		same(t, l.goClient("Al").State().Resumable, !plain)
+	}
+}
+
 func TestGoClientWithAPlainServer(t *testing.T) {
 	t.Parallel()
 	check(t, testbed.StartServer(t, "--relays", "2", "--no-extensions"),

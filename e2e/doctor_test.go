@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -32,6 +33,8 @@ func TestTheDoctorNamesEachFaultAndItsCure(t *testing.T) {
 	with := func(args ...string) []string { return append([]string{invite}, args...) }
 
 	expectDiagnosis(t, host, with(), `^warn +Members +nobody else is in "friday"\n +A friend`)
+	l.start(client.Config{Ticket: l.ticket("Alice"), Fingerprint: l.cluster.Fingerprint(t), Address: virtual("10.13.37.9").IP()}, &goClient{})
+	expectDiagnosis(t, host, with(), `^warn +Members +nobody else is in "friday" but "Alice" at 10.13.37.9, who has your name`)
 	l.start(client.Config{Ticket: l.ticket("Bob\x1b[2J"), Fingerprint: l.cluster.Fingerprint(t)}, &goClient{})
 	expectDiagnosis(t, host, with(game), `^ok +Game +proxied32.exe is a 32-bit Windows`, `^ok +Hook +.lanyard play`, `^ok +DNS .*192\.0\.2\.1`,
 		`^warn +TCP +127\.0\.0\.9`, `^ok +TCP +192\.0\.2\.1`, `^ok +Ticket .*"friday" as 10\.13\.37\.1`, `^ok +Encryption`, `^ok +UDP`,
@@ -47,6 +50,7 @@ func TestTheDoctorNamesEachFaultAndItsCure(t *testing.T) {
 
 	output(t, "install", invite, game)
 	expectDiagnosis(t, host, []string{game}, `^ok +Hook +the game loads it by itself, as version.dll`, `^ok +Config`, `^ok +Ticket`)
+	expectDiagnosis(t, host, []string{game, "--server", fmt.Sprint(testbed.RelayIP, ":", l.relay(0).Port)}, `^ok +DNS +192`, `^ok +Ticket`)
 	wrong, err := os.ReadFile(testbed.Bin("windows/proxy64/version.dll"))
 	noError(t, err)
 	dir.write(t, "version.dll", string(wrong))
@@ -57,5 +61,5 @@ func TestTheDoctorNamesEachFaultAndItsCure(t *testing.T) {
 
 	host.BlockUDP(t)
 	testbed.Cable(t, host, "10.13.37.200", testbed.NewHost(t, "printer"), "10.13.37.201")
-	expectDiagnosis(t, host, with(), `^warn +UDP +gets no answer.*\n +Let UDP through`, `^FAIL +Subnet .*overlaps 10.13.37.200/24, of your adapter eth1\n +The game`)
+	expectDiagnosis(t, host, with("--server", fmt.Sprint(testbed.RelayIP, ":", l.relay(0).Port)), `^warn +UDP +gets no answer.*\n +Let UDP through`, `^FAIL +Subnet .*overlaps 10.13.37.200/24, of your adapter eth1\n +The game`)
 }

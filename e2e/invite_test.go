@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/lanyard-relay/lanyard/e2e/internal/testbed"
@@ -111,6 +110,17 @@ func TestInstallOverwritesNothingOfTheGames(t *testing.T) {
 	noError(t, os.Remove(dir.path("dinput8.dll")))
 	dir.write(t, ".lanyard/Config.yml", "NetworkRelay: [")
 	before = dir.contents(t)
-	expectFailure(t, "mend or remove "+filepath.Join(string(dir), ".lanyard/Config.yml"), "install", invite, game)
+	expectFailure(t, "mend or remove "+dir.path(".lanyard/Config.yml"), "install", invite, game)
 	same(t, dir.contents(t), before)
+
+	dir.write(t, ".lanyard/Config.yml", "")
+	for _, c := range []struct {
+		args []string
+		mode fs.FileMode
+	}{{[]string{"install", invite, game}, 0o600}, {[]string{"uninstall", game}, 0o700}} {
+		output(t, c.args...)
+		info, err := os.Stat(dir.path(".lanyard/Config.yml"))
+		noError(t, err)
+		same(t, info.Mode(), c.mode)
+	}
 }

@@ -36,6 +36,7 @@ func TestAMistakeGetsOneLineThatNamesIt(t *testing.T) {
 		{server + "stray", `"stray"`},
 		{server + "--port 70000", `"--port" flag: want a whole number from 0 to 65535`},
 		{server + "--subnet 10.0.0.0/31", `"--subnet" flag: want an IPv4 range from /8 to /30`},
+		{server + "--public-address https://relay.example.com", "--public-address: the server"},
 		{server + "--bind nowhere", `"--bind" flag: want an IP address`},
 		{server + "--takeover-wait 5s", "--takeover-wait must be under 5s"},
 		{server + "--status soon", `"--status" flag: want a time`},

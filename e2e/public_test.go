@@ -210,7 +210,7 @@ func TestEachGuestGetsOnlyItsOwnRepliesAndADownloadIsExact(t *testing.T) {
 func TestAHostKeepsItsPortsAndNobodyElseGetsThem(t *testing.T) {
 	l := startPublic(t, settings{control: []string{"--max-public-ports", "2"}})
 	ticket := func(player string) string {
-		return l.tool("ticket", "issue", "--network", player, "--player", player, "--expose")
+		return l.tool("ticket", "issue", "--network", player, "--player", player, "--subject", player, "--expose")
 	}
 	alice, bob := ticket("alice"), ticket("bob")
 	game, ports := startGame(t, "127.0.0.1", echoStream), []string{strconv.Itoa(l.first), strconv.Itoa(l.first + 1), strconv.Itoa(l.first + 2)}

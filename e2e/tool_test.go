@@ -209,6 +209,6 @@ func TestTheToolRotatesBacksUpAndRestoresSigningKeys(t *testing.T) {
 
 	l.tool("signing-key", "delete", old)
 	l.expectRefusedEverywhere(bearing(ticket, 0))
-	same(t, l.tool("signing-key", "restore", file), "Added 1 signing key.")
+	same(t, l.tool("signing-key", "restore", file), "Added 1 signing key. The fingerprint is "+l.cluster.Fingerprint(t)+".")
 	l.joinWith(ticket, 0)
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/lanyard-relay/lanyard/internal/backlog"
 )
 
-// maxPayload is what a packet has left after its own header and a Datagram's.
-const maxPayload = maxPacket - 9 - 10
-
 // A reader cannot otherwise tell how a UDP datagram was addressed, so its unused IPX type says.
 const (
 	markBroadcast = 1
@@ -155,7 +152,7 @@ func (s *PacketConn) datagramLocked(payload []byte, addr net.Addr) (wire.Datagra
 	if err := s.usableLocked(&s.writeDeadline); err != nil {
 		return d, err
 	}
-	if len(payload) > maxPayload {
+	if len(payload) > wire.MaxPayload {
 		return d, syscall.EMSGSIZE
 	}
 

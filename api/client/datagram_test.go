@@ -100,7 +100,7 @@ func TestADatagramThatCannotBeSentIsAnError(t *testing.T) {
 			_, err := socket.WriteTo(nil, to)
 			s.failsWith(err, want)
 		}
-		_, err := socket.WriteTo(make([]byte, maxPayload+1), udpAt(other, 2))
+		_, err := socket.WriteTo(make([]byte, wire.MaxPayload+1), udpAt(other, 2))
 		s.failsWith(err, syscall.EMSGSIZE)
 		s.expectNothing()
 	})

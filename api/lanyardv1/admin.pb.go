@@ -132,7 +132,7 @@ const (
 	EventKind_EVENT_KIND_UNSPECIFIED EventKind = 0
 	EventKind_EVENT_KIND_JOINED      EventKind = 1
 	EventKind_EVENT_KIND_LEFT        EventKind = 2
-	// The member's connection has ended, and it may resume.
+	// The member's connection has ended, and it may resume. If it does not, no other event follows.
 	EventKind_EVENT_KIND_INTERRUPTED EventKind = 3
 	EventKind_EVENT_KIND_RESUMED     EventKind = 4
 	// The client was turned away, for good or by a passing fault.

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	controlVariable = "LANYARD_CONTROL"
+	controlVariable = "LANYARD_LAUNCHER"
 	// maxLine holds a status with every peer, and every byte of their names escaped.
 	maxLine = 1 << 20
 	// greetingTimeout is how long a stranger may keep a connection. The hook greets as soon as it has connected.

@@ -95,6 +95,9 @@ type Ping struct{ Nonce uint32 }
 // Pong answers a Ping.
 type Pong struct{ Nonce uint32 }
 
+// MaxPayload is the most of a Datagram's payload that fits in one UDP packet over IPv4, beside both headers.
+const MaxPayload = 65507 - 9 - 10
+
 // Datagram is one UDP or IPX datagram of a game.
 type Datagram struct {
 	Proto     Proto

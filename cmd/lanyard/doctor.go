@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -26,11 +27,12 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "doctor [INVITE] [flags] [GAME]", Short: "Find out why you cannot see your friend's game",
 		Long: "Check the game, the hook and the way to the network, which it joins for a moment, and say what to do about each failure.\n" +
-			"Without an invite or --server, it uses the Config.yml beside the game or beside this program.",
+			"What neither an invite nor a flag says, it takes from the Config.yml that the hook would read.",
 		ValidArgsFunction: anyFile,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return examine(cmd, config, cmd.Flags().Arg(0)) },
 	}
 	joinFlags(cmd, &config)
+	cmd.Flags().Lookup("name").Usage = "the name that you play under (default: the account's)"
 	takesInvite(cmd, 1)
 	return cmd
 }
@@ -55,14 +57,16 @@ func examine(cmd *cobra.Command, config client.Config, game string) error {
 			game = onPath
 		}
 		report.Game(game, hookDir)
-		folders = []string{filepath.Dir(game), hookDir}
+		if folders = append(folders, filepath.Dir(game)); len(gamefiles.ProxiesBeside(game)) > 0 {
+			slices.Reverse(folders) // as the hook looks beside itself first
+		}
 	}
-	if path := gamefiles.FindConfig(folders...); config.Server == "" && path != "" {
+	if path := gamefiles.FindConfig(folders...); path != "" {
 		report(readConfig(path, &config))
 	} else if config.Server == "" {
 		return errors.New("there is no Config.yml, so give the invite or the --server that you play with")
 	}
-	if config.Player = cmp.Or(config.Player, cli.HostName()); config.Server != "" {
+	if config.Player = cmp.Or(config.Player, os.Getenv("USERNAME"), os.Getenv("USER")); config.Server != "" {
 		report.Network(cmd.Context(), config)
 	}
 	if failures > 0 {
@@ -85,7 +89,7 @@ func readConfig(path string, config *client.Config) doctor.Finding {
 		return fail(err, "Mend it, or remove it and run `lanyard install` with your invite.")
 	}
 	get := func(key string) string { return file.Get(hookconfig.Relay, key) }
-	config.Server, config.Encrypt = get("Server"), config.Encrypt || file.On(hookconfig.Relay, "Encrypt")
+	config.Server, config.Encrypt = cmp.Or(config.Server, get("Server")), config.Encrypt || file.On(hookconfig.Relay, "Encrypt")
 	config.Network, config.Ticket = cmp.Or(config.Network, get("Network")), cmp.Or(config.Ticket, get("Ticket"))
 	config.Fingerprint, config.Player = cmp.Or(config.Fingerprint, get("Fingerprint")), cmp.Or(config.Player, file.Get("Player", "Username"))
 	host, _, err := servername.Split(config.Server)

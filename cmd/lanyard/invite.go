@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"net"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lanyard-relay/lanyard/api/invite"
+	"github.com/lanyard-relay/lanyard/internal/servername"
 )
 
 // takesInvite lets a command's first argument be an invite, in place of three flags. Flags that are given as well override
@@ -31,7 +33,9 @@ func applyInvite(cmd *cobra.Command, word string, rest []string) error {
 	if err = cmp.Or(err, flags.Parse(rest)); err != nil {
 		return err
 	}
-	for name, value := range map[string]string{"server": invitation.Server, "fingerprint": invitation.Fingerprint, "ticket": invitation.Ticket} {
+	host, port, err := servername.Split(invitation.Server)
+	server := net.JoinHostPort(host, fmt.Sprint(port)) // or the port would be an old Config.yml's
+	for name, value := range map[string]string{"server": server, "fingerprint": invitation.Fingerprint, "ticket": invitation.Ticket} {
 		if !flags.Changed(name) {
 			err = cmp.Or(err, flags.Set(name, value))
 		}

@@ -25,7 +25,7 @@ func newPlayCommand() *cobra.Command {
 		Short: "Start a game on a virtual LAN",
 		Long: "Start a game on a virtual LAN, wait for it, and exit with its status.\n" +
 			"An invite stands for --server, --fingerprint and --ticket. Flags override it, and both override\n" +
-			".lanyard\\Config.yml beside this program, key by key.",
+			".lanyard\\Config.yml beside this program or else the game, key by key.",
 		Example: "  lanyard play lanyard1.eyJzZXJ2… -- game.exe\n  lanyard play --server relay.example.com --network friday -- game.exe -windowed",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			args := cmd.Flags().Args()

@@ -33,10 +33,7 @@ func parseTarget(text string) (target, error) {
 
 func (t target) String() string { return net.JoinHostPort(t.host, t.port) }
 
-func (t target) loopback() bool {
-	ip, _ := netip.ParseAddr(t.host) // a name gives the zero address
-	return ip.IsLoopback() || strings.EqualFold(t.host, "localhost")
-}
+func (t target) loopback() bool { return cli.IsLoopback(t.host) }
 
 // needsTLS lets a key leave this machine in clear text only when that was asked for.
 func (t target) needsTLS(hasCA, insecure bool) bool {

@@ -42,7 +42,7 @@ func install(t *testing.T, config string) (program string) {
 }
 
 func TestAGameWithAProxyHasOneHookHoweverItIsStarted(t *testing.T) {
-	program := install(t, "NetworkRelay: {Address: 10.13.37.9, Ticket: stale}\nFonts: {Title: Zoë's}")
+	program := install(t, "NetworkRelay: {Network: proxied"+*bits+", Address: 10.13.37.9, Ticket: stale}\nFonts: {Title: Zoë's}")
 	for _, start := range []func(*game) (*launcher.Game, error){
 		func(g *game) (*launcher.Game, error) {
 			return launcher.Launcher{HookDir: "nowhere"}.StartWithProxy(g.cmd, launcher.Options{Server: *server, Ticket: secret})

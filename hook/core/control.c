@@ -37,7 +37,7 @@ void control_appoint(struct launcher *launcher, const char *address) {
     struct launcher next = {launcher->serial + 1, .port = (uint16_t)port};
     if (!port || port > UINT16_MAX || !take_secret(&rest, next.hook_secret) || !take_secret(&rest, next.secret) ||
         *rest)
-        log_event(LOG_WARNING, "CONFIG", "", "LANYARD_CONTROL must be PORT:SECRET:SECRET, with 16 to 64 letters each");
+        log_event(LOG_WARNING, "CONFIG", "", "LANYARD_LAUNCHER must be PORT:SECRET:SECRET, with 16 to 64 letters each");
     else
         *launcher = next;
     os_wake();

@@ -27,7 +27,7 @@ struct control {
     struct lanyard_status seen;
 };
 
-// Puts the launcher that the text of LANYARD_CONTROL names in place of any other.
+// Puts the launcher that the text of LANYARD_LAUNCHER names in place of any other.
 void control_appoint(struct launcher *launcher, const char *address);
 
 // Calls a launcher that is new to this process.

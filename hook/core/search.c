@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    FIRST_BACKOFF_MS = 500, // about what a relay takes to restart
+    FIRST_BACKOFF_MS = 500, // more than a relay takes to restart
     MAX_BACKOFF_MS = 30000, // far inside the ten minutes for which an address is held
     LASTING_MS = 5000,      // a relay that welcomes and hangs up sooner than this is not redialled in a tight loop
 

@@ -23,7 +23,7 @@ bool process_attach(struct tree *tree, uint32_t seed) {
     member_init(&member, tree, seed);
     if (!tree->size) {
         setup_read(tree);
-        const char *launcher = platform_variable("LANYARD_CONTROL");
+        const char *launcher = platform_variable("LANYARD_LAUNCHER");
         if (launcher && *launcher)
             control_appoint(&tree->launcher, launcher);
         tree->size = sizeof *tree;

@@ -55,7 +55,7 @@ void run_apart(void (*run)(void *context), void *context) {
 // A game may have put a file of its own in the place of standard error, so that is written only if it is a terminal.
 void os_log(const char *line) {
     os_lock();
-    const char *launcher = member.tree->size ? NULL : platform_variable("LANYARD_CONTROL");
+    const char *launcher = member.tree->size ? NULL : platform_variable("LANYARD_LAUNCHER");
     if (member.tree->launcher.serial || (launcher && *launcher) || !isatty(STDERR_FILENO))
         member_log(&member, line);
     else

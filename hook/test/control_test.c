@@ -66,7 +66,7 @@ TEST(a_weak_or_mangled_launcher_address_is_named) {
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         fake.log[0] = '\0';
         control_appoint(&fake.tree.launcher, bad[i]);
-        CHECK(!fake.tree.launcher.serial && strstr(fake.log, "LANYARD_CONTROL must be"));
+        CHECK(!fake.tree.launcher.serial && strstr(fake.log, "LANYARD_LAUNCHER must be"));
     }
 }
 

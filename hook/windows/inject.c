@@ -1,6 +1,6 @@
 // lanyard-inject32.exe and lanyard-inject64.exe. Only a program of a process's bitness knows where its LoadLibrary is.
 //
-//     PID DLL             has a process load the hook now, and gives the hook this program's LANYARD_CONTROL
+//     PID DLL             has a process load the hook now, and gives the hook this program's LANYARD_LAUNCHER
 //     queue PID THREAD    has a new process load the hook when it is resumed; the status is a Windows error
 //     run GAME [ARG...]   starts a game under the hook, waits for all of its processes, and has the first one's status
 #include "loading.h"
@@ -72,7 +72,7 @@ static int attach(const wchar_t *id, const wchar_t *dll) {
     if (!open_process(id))
         fail("open the process");
     DWORD module = load(dll);
-    const char *launcher = getenv("LANYARD_CONTROL");
+    const char *launcher = getenv("LANYARD_LAUNCHER");
     if (launcher && !run(find_export(dll, module, "lanyard_attach"), launcher, strlen(launcher) + 1)) {
         fputs("the hook could not start\n", stderr);
         return EXIT_FAILURE;

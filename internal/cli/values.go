@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -90,5 +91,10 @@ func CheckURL(flag, text string) (exposed bool, _ error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return false, fmt.Errorf("--%s wants a URL that starts with http:// or https://", flag)
 	}
-	return u.Scheme == "http" && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback(), nil
+	return u.Scheme == "http" && !IsLoopback(u.Hostname()), nil
+}
+
+// IsLoopback reports whether a host's name or address means this machine, without a look-up.
+func IsLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }

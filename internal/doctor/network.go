@@ -37,8 +37,8 @@ func (r Report) Network(ctx context.Context, config client.Config) {
 		return
 	}
 	defer member.Close()
-	network := networkOf(config)
-	if r.ok("Ticket", "admitted to the network %q as %v", network, member.State().Address); member.State().Encrypted {
+	self := identityOf(config)
+	if r.ok("Ticket", "admitted to the network %q as %v", self.Network, member.State().Address); member.State().Encrypted {
 		r.ok("Encryption", "on")
 	} else {
 		r.warn("Encryption", "off, so anyone on the way can read the game and reuse the ticket", "Ask the operator for an invite, or the fingerprint.")
@@ -56,7 +56,7 @@ func (r Report) Network(ctx context.Context, config client.Config) {
 		return
 	}
 	r.path(state)
-	r.members(member.Peers(), network)
+	r.members(member.Peers(), self)
 	r.subnet(state.Subnet)
 }
 
@@ -76,15 +76,17 @@ func (r Report) refused(err error) {
 	}
 }
 
-// networkOf reads the name from a signed ticket, as the relay does not say it.
-func networkOf(config client.Config) string {
-	claims := struct{ Network string }{config.Network}
+type identity struct{ Network, Player string }
+
+// identityOf reads the names from a signed ticket, as the relay does not say them.
+func identityOf(config client.Config) identity {
+	self := identity{config.Network, config.Player}
 	if parts := strings.Split(config.Ticket, "."); len(parts) == 3 {
-		if text, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil {
-			_ = json.Unmarshal(text, &claims) // a secret may have two dots too
+		if claims, err := base64.RawURLEncoding.DecodeString(parts[1]); err == nil {
+			_ = json.Unmarshal(claims, &self) // a secret may have two dots too
 		}
 	}
-	return claims.Network
+	return self
 }
 
 func (r Report) path(state client.State) {
@@ -101,15 +103,20 @@ func (r Report) path(state client.State) {
 	}
 }
 
-func (r Report) members(peers []client.Peer, network string) {
-	var names []string
+func (r Report) members(peers []client.Peer, self identity) {
+	var others []string
+	alone := fmt.Sprintf("nobody else is in %q", self.Network)
 	for _, peer := range peers {
-		names = append(names, fmt.Sprintf("%q at %v", peer.Name, peer.Address))
+		if member := fmt.Sprintf("%q at %v", peer.Name, peer.Address); peer.Name == self.Player {
+			alone += " but " + member + ", who has your name and may be your own game"
+		} else {
+			others = append(others, member)
+		}
 	}
-	if len(names) > 0 {
-		r.ok("Members", "%s", list(names))
+	if len(others) > 0 {
+		r.ok("Members", "%s", list(others))
 	} else {
-		r.warn("Members", fmt.Sprintf("nobody else is in %q", network),
+		r.warn("Members", alone,
 			"A friend shows only while their game runs under Lanyard. Have them run `lanyard doctor`, and compare the server and the network.")
 	}
 }

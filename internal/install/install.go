@@ -21,7 +21,8 @@ import (
 type record struct {
 	Proxies []string `json:"proxies"`
 	// Config is the Config.yml that was there before, or nil.
-	Config []byte `json:"config"`
+	Config []byte      `json:"config"`
+	Mode   fs.FileMode `json:"mode"`
 }
 
 // folder is the one that has a game's program.
@@ -75,8 +76,8 @@ func Install(invitation invite.Invite, program, hookDir string) (proxy, config s
 		return "", "", fmt.Errorf("mend or remove %s first: %w", source, err)
 	}
 
-	if first && source == f.config() {
-		done.Config = before
+	if info, err := os.Stat(f.config()); first && err == nil {
+		done.Config, done.Mode = before, info.Mode().Perm()
 	}
 	if !exists && !slices.Contains(done.Proxies, name) {
 		done.Proxies = append(done.Proxies, name)
@@ -147,7 +148,7 @@ func Uninstall(path string) error {
 		}
 	}
 	if done.Config != nil {
-		err = files.Replace(f.config(), done.Config, files.Secret)
+		err = files.Replace(f.config(), done.Config, done.Mode)
 	} else {
 		err = files.Remove(f.config())
 		for _, suffix := range strings.Split(",2,3,4,5,6,7,8,9", ",") {

@@ -4,7 +4,7 @@ import { volume } from "./format.js";
 /** @typedef {{ sent: number, received: number, datagrams: number }} Rates per second */
 /** @typedef {{ time: number, traffic: Record<string, number>, drops: Record<string, number> }} Sample */
 
-export const SPAN_MS = 5 * 60_000;
+const SPAN_MS = 5 * 60_000;
 
 /** The relays' counters as rates, since the page was opened. Each relay's are taken apart, as relays come and go. */
 export class History {

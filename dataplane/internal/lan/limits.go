@@ -7,9 +7,6 @@ import (
 	"github.com/lanyard-relay/lanyard/dataplane/internal/drop"
 )
 
-// MaxPayload is the most that fits in one UDP packet beside the protocol's headers.
-const MaxPayload = 65507 - 19
-
 // Limits bound what one member may send. Rates are per second, with a second's worth of burst; zero is no limit.
 type Limits struct {
 	Payload       int
@@ -21,7 +18,7 @@ type Limits struct {
 // limiter is what a member has used of its limits.
 type limiter struct{ packets, broadcasts, bytes, greetings bucket }
 
-// bucket holds a second's worth. Those of x/time/rate, with their locks, were a seventh of the relay's own work on a datagram.
+// bucket holds a second's worth. Those of x/time/rate, with their locks, would be a seventh of the relay's own work on a datagram.
 type bucket struct {
 	used int64 // in billionths, so that each nanosecond makes up for a whole number of them
 	at   time.Duration

@@ -61,7 +61,7 @@ func parseRecord(body []byte) (r record, _ error) {
 	r.datagram = wire.Datagram{Peer: r.sender.Address, Proto: wire.Proto(c.U8()), PeerPort: c.U16(), LocalPort: c.U16(), IPXType: c.U8()}
 	r.targetList = c.Bytes(int(c.U16()) * targetSize)
 	r.datagram.Payload = c.Rest()
-	if c.Short() || len(r.datagram.Payload) > MaxPayload {
+	if c.Short() || len(r.datagram.Payload) > wire.MaxPayload {
 		return record{}, wire.ErrTruncated
 	}
 	return r, nil

@@ -167,6 +167,9 @@ func Final(reason error) bool { return Goodbye(reason) || errors.Is(reason, errS
 // Goodbye reports whether the client has said so itself.
 func Goodbye(reason error) bool { return errors.Is(reason, errLeft) }
 
+// Evicted reports whether the control plane has ended the membership.
+func Evicted(reason error) bool { return errors.Is(reason, errEvicted) }
+
 func (s *Session) dismissed() bool { return errors.Is(context.Cause(s.ctx), errDrained) }
 
 // interrupt ends the read and the write that are under way. A dismissed client still gets what is being written.

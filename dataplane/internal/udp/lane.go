@@ -96,7 +96,7 @@ func (l *lane) switchLocked(p *packet) bool {
 	var datagram *wire.Datagram
 	if p.kind == wire.TypeDatagram {
 		var err error
-		if l.datagram, err = wire.ParseDatagram(p.body); err != nil || len(l.datagram.Payload) > lan.MaxPayload {
+		if l.datagram, err = wire.ParseDatagram(p.body); err != nil || len(l.datagram.Payload) > wire.MaxPayload {
 			l.drops.Add(drop.Malformed, 1)
 			return true
 		}
