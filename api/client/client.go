@@ -16,6 +16,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/netip"
 	"sync"
@@ -101,6 +102,7 @@ func join(ctx context.Context, connector *connector) (*Client, error) {
 	}
 	c := &Client{done: make(chan struct{}), peers: map[uint32]Peer{}}
 	c.changed.L = &c.mu
+	c.udp.next = rand.N(ipPorts.size) // as peers may remember the ports of the last client at this address
 	ctx, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	go c.run(ctx, connector, c.attach(first))
 	if len(c.PublicPorts()) < len(connector.hello.PublicPorts) {

@@ -1,9 +1,6 @@
 package client
 
-import (
-	"math/rand/v2"
-	"syscall"
-)
+import "syscall"
 
 // A portRange is the ports that are handed out when the caller names none.
 type portRange struct{ first, size uint16 }
@@ -24,10 +21,6 @@ type ports[T any] struct {
 
 // bind gives owner the port, or a free one out of dynamic if it is zero.
 func (p *ports[T]) bind(port uint16, dynamic portRange, owner T) (uint16, error) {
-	if p.bound == nil {
-		// Peers may remember the ports of the last client at this address.
-		p.bound, p.next = map[uint16]T{}, rand.N[uint16](1<<14)
-	}
 	for tried := uint16(0); port == 0 && tried < dynamic.size; tried++ {
 		if candidate := dynamic.first + p.next%dynamic.size; !p.taken(candidate) {
 			port = candidate
@@ -36,6 +29,9 @@ func (p *ports[T]) bind(port uint16, dynamic portRange, owner T) (uint16, error)
 	}
 	if port == 0 && dynamic.size > 0 || p.taken(port) {
 		return 0, syscall.EADDRINUSE
+	}
+	if p.bound == nil {
+		p.bound = map[uint16]T{}
 	}
 	p.bound[port] = owner
 	return port, nil

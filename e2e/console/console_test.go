@@ -182,12 +182,12 @@ func TestTenThousandMembersOnADesktopAndAPhone(t *testing.T) {
 	b.screenshot("overview")
 
 	b.visit("Members")
-	b.await(".pages", "10,000 members, page 1")
+	b.await(".pages", "10,000 members, page\u00a01")
 	b.expect(`document.querySelectorAll("tbody tr").length`, "50")
 	b.screenshot("members")
 	first := b.text("tbody tr:first-child td:first-child")
 	b.use("Next")
-	b.await(".pages", "page 2")
+	b.await(".pages", "page\u00a02")
 	if b.text("tbody tr:first-child td:first-child") == first {
 		t.Fatal("the second page is the first")
 	}
