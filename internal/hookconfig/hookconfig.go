@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/lanyard-relay/lanyard/api/invite"
 )
@@ -29,8 +31,12 @@ type File struct {
 
 // Parse takes any of the encodings that the hook does.
 func Parse(text []byte) (*File, error) {
-	utf16 := bytes.HasPrefix(text, []byte{0xFF, 0xFE}) || bytes.HasPrefix(text, []byte{0xFE, 0xFF})
-	f := &File{ansi: !utf16 && !utf8.Valid(text)}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // or each comment would gain an empty line
+	f := &File{ansi: !utf8.Valid(text)}
 	if f.ansi {
 		text = fromANSI(text)
 	}

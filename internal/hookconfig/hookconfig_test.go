@@ -23,7 +23,7 @@ func TestAnInviteGoesIntoAFileAsPeopleSaveIt(t *testing.T) {
 	}{
 		"none":          {},
 		"empty section": {"NetworkRelay:\nLogging:\n", []string{"Logging:"}},
-		"UTF-8":         {theirs, []string{"# mine", "# at home", "IPX: no", "Zoë"}},
+		"UTF-8":         {theirs, []string{"# mine\nnetworkrelay", "# at home", "IPX: no", "Zoë"}},
 		"with a mark":   {"\uFEFF" + theirs, []string{"IPX: no", "Zoë"}},
 		"UTF-16":        {utf16, []string{"IPX: no", "Zoë"}},
 		"ANSI":          {"Player:\n  Username: \x8e\xeb\xff\n", []string{"Username: \x8e\xeb\xff\n"}},
