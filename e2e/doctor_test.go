@@ -28,7 +28,7 @@ func expectDiagnosis(t *testing.T, host *testbed.Host, args []string, patterns .
 func TestTheDoctorNamesEachFaultAndItsCure(t *testing.T) {
 	t.Parallel()
 	l, host := startInviting(t), testbed.NewHost(t, "alice")
-	invite, dir := l.invite("Alice"), newFolder(t, "probe/proxied32.exe")
+	invite, dir := l.inviteAlice(), newFolder(t, "probe/proxied32.exe")
 	game := dir.path("proxied32.exe")
 	with := func(args ...string) []string { return append([]string{invite}, args...) }
 

@@ -120,7 +120,7 @@ func TestSealedUDPFollowsItsFlowToAnyRelayAndPort(t *testing.T) {
 	_, packets := b.balancer.Recording()
 	nonces := map[string]bool{}
 	for _, p := range packets {
-		if nonce := fmt.Sprint(p.ToRelay, p.Bytes[:25]); nonces[nonce] {
+		if nonce := fmt.Sprintf("%v %x", p.ToRelay, p.Bytes[:25]); nonces[nonce] {
 			t.Fatalf("a nonce was used twice: %s", nonce)
 		} else {
 			nonces[nonce] = true

@@ -17,9 +17,9 @@ func startInviting(t *testing.T) *lan {
 		"--max-ticket-members", "10")}
 }
 
-func (l *lan) invite(player string, flags ...string) string {
+func (l *lan) inviteAlice(flags ...string) string {
 	l.t.Helper()
-	return l.tool(append([]string{"ticket", "issue", "--network", l.name, "--player", player, "--format", "invite"}, flags...)...)
+	return l.tool(append([]string{"ticket", "issue", "--network", l.name, "--player", "Alice", "--format", "invite"}, flags...)...)
 }
 
 func (f folder) contents(t *testing.T) map[string]string {
@@ -34,7 +34,7 @@ func (f folder) contents(t *testing.T) map[string]string {
 
 func TestAnInviteIsAllThatAPlayerNeeds(t *testing.T) {
 	l, host := startInviting(t), testbed.NewHost(t, "alice")
-	invite, probe := l.invite("Alice"), linuxMachine(host, 64).program("probe")
+	invite, probe := l.inviteAlice(), linuxMachine(host, 64).program("probe")
 	for name, c := range map[string]struct {
 		args []string
 		want string
@@ -72,7 +72,7 @@ func TestAnInstalledGameJoinsByItselfAndIsLeftAsItWas(t *testing.T) {
 				before := dir.contents(t)
 				for _, address := range []string{"10.13.37.70", fmt.Sprint("10.13.37.", bits+len(c.name))} {
 					install := host.Start(t, testbed.Bin("windows/lanyard.exe"),
-						"install", l.invite("Alice", "--fixed-address", address), testbed.WindowsPath(dir.path(name)))
+						"install", l.inviteAlice("--fixed-address", address), testbed.WindowsPath(dir.path(name)))
 					install.Stdout.Next(t, "version.dll")
 					same(t, install.Status(t), 0)
 				}
@@ -86,7 +86,7 @@ func TestAnInstalledGameJoinsByItselfAndIsLeftAsItWas(t *testing.T) {
 
 func TestInstallOverwritesNothingOfTheGames(t *testing.T) {
 	t.Parallel()
-	invite, dir := startInviting(t).invite("Alice"), newFolder(t, "probe/proxied32.exe", "probe/probe32.exe", "probe/early32.dll", "probe/probe64")
+	invite, dir := startInviting(t).inviteAlice(), newFolder(t, "probe/proxied32.exe", "probe/probe32.exe", "probe/early32.dll", "probe/probe64")
 	game := dir.path("proxied32.exe")
 	dir.write(t, "VERSION.DLL", "a mod loader")
 	dir.write(t, ".interposer/Config.yml", "Player: {Username: Zoë}")

@@ -30,10 +30,9 @@ func startBalanced(t *testing.T, relays int, relayFlags ...string) balanced {
 	return b
 }
 
-func (b balanced) addRelay(flags ...string) *testbed.Relay {
-	relay := b.cluster.AddRelay(b.t, append(b.balancer.Flags(), flags...)...)
+func (b balanced) addRelay(flags ...string) {
+	b.cluster.AddRelay(b.t, append(b.balancer.Flags(), flags...)...)
 	b.balancer.Route(b.cluster.Relays...)
-	return relay
 }
 
 // player joins through the balancer, and waits until it is on the path that it will stay on.

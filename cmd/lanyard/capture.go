@@ -78,7 +78,7 @@ func record(ctx context.Context, out io.Writer, piece *lanyardv1.CaptureNetworkR
 		last = piece
 		var err error
 		if piece, err = stream.Recv(); ctx.Err() != nil {
-			return nil //nolint:nilerr // a signal is how a capture is meant to end
+			return nil // a signal is how a capture is meant to end
 		} else if err != nil {
 			return err
 		}

@@ -25,11 +25,11 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", policy)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-cache")
-	switch name := strings.TrimPrefix(r.URL.Path, prefix); {
-	case name == "":
+	switch name := strings.TrimPrefix(r.URL.Path, prefix); name {
+	case "":
 		w.Header().Set("Location", "../") // relative, as a proxy may have put the API below a path
 		w.WriteHeader(http.StatusFound)
-	case name == "/":
+	case "/":
 		http.ServeFileFS(w, r, page, "page/index.html")
 	default:
 		if strings.HasSuffix(name, ".js") {

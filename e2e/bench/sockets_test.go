@@ -52,7 +52,7 @@ func (e *endpoint) ask(b testing.TB, packet []byte) []byte {
 	b.Helper()
 	e.send(b, packet)
 	for answer := make([]byte, 1500); ; {
-		if size, err := unix.Read(e.fd, answer); err != unix.EINTR { //nolint:errorlint // it is an Errno
+		if size, err := unix.Read(e.fd, answer); err != unix.EINTR {
 			must(b, err)
 			return answer[:size]
 		}

@@ -104,14 +104,17 @@ func (r Report) path(state client.State) {
 }
 
 func (r Report) members(peers []client.Peer, self identity) {
-	var others []string
-	alone := fmt.Sprintf("nobody else is in %q", self.Network)
+	var own, others []string
 	for _, peer := range peers {
 		if member := fmt.Sprintf("%q at %v", peer.Name, peer.Address); peer.Name == self.Player {
-			alone += " but " + member + ", who has your name and may be your own game"
+			own = append(own, member)
 		} else {
 			others = append(others, member)
 		}
+	}
+	alone := fmt.Sprintf("nobody else is in %q", self.Network)
+	if len(own) > 0 {
+		alone += " but " + list(own) + ", who has your name and may be your own game"
 	}
 	if len(others) > 0 {
 		r.ok("Members", "%s", list(others))

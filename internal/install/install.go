@@ -151,7 +151,7 @@ func Uninstall(path string) error {
 		err = files.Replace(f.config(), done.Config, done.Mode)
 	} else {
 		err = files.Remove(f.config())
-		for _, suffix := range strings.Split(",2,3,4,5,6,7,8,9", ",") {
+		for suffix := range strings.SplitSeq(",2,3,4,5,6,7,8,9", ",") {
 			err = errors.Join(err, files.Remove(f.own("Lanyard"+suffix+".log")))
 		}
 	}

@@ -31,7 +31,7 @@ func (p *Port) open(address netip.AddrPort, count int) error {
 	}
 	// Only a socket that has its port is made to share it. So the port is nobody else's, and another relay cannot join it.
 	if count == 1 || unix.SetsockoptInt(first, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) != nil {
-		return nil
+		return nil //nolint:nilerr // one socket will do
 	}
 	for err == nil && len(p.sockets) < count {
 		_, err = p.add(netip.AddrPortFrom(address.Addr(), p.Number), true)
