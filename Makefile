@@ -140,7 +140,7 @@ lint: ## Run the linters, and check that generated code is current
 	scripts/tool helm lint --strict $(CHART)
 	scripts/promtool check rules --lint-fatal $(CHART)/monitoring/alerts.yaml
 	scripts/promtool test rules $(CHART)/monitoring/alerts_test.yaml
-	cd controlplane/console && ../../scripts/tool biome ci --error-on-warnings . && ../../scripts/tool tsc --project .
+	cd controlplane/console && ../../scripts/tool biome ci --colors=off --error-on-warnings . && ../../scripts/tool tsc --project .
 	scripts/tool actionlint
 	shellcheck scripts/* .ci/*
 

@@ -1,4 +1,4 @@
-// Package clusterv1 is the contract between Lanyard's own processes. All but this file is generated from proto/.
+// Package clusterv1 is the contract between Lanyard's own processes. It is defined in proto/.
 package clusterv1
 
 import "github.com/lanyard-relay/lanyard/api/wire"

@@ -47,7 +47,10 @@ export class Finder {
   show(page, thing) {
     this.#next = page.nextPageToken;
     const paged = this.#trail.length > 0 || this.#next !== "";
-    setText(this.#position, count(page.totalSize, thing) + (paged ? `, page\u00a0${number(this.#trail.length + 1)}` : ""));
+    setText(
+      this.#position,
+      count(page.totalSize, thing) + (paged ? `, page\u00a0${number(this.#trail.length + 1)}` : ""),
+    );
     this.pages.hidden = !paged && page.totalSize === 0;
     this.#back.hidden = this.#forward.hidden = !paged;
     this.#back.ariaDisabled = String(this.#trail.length === 0); // a disabled button would lose the focus
