@@ -49,10 +49,11 @@ func BenchmarkDatagrams(b *testing.B) {
 	report(b, "The same, across two relays and NATS", delay[two]/delay[floor], "× the floor", goal{atMost: 4}, "%.0f µs", delay[two])
 
 	allocations := func() float64 { return testbed.Metric(b, one.metrics, "go_memstats_mallocs_total") }
-	before := allocations()
+	first, before := allocations(), allocations()
 	arrived := one.carry(b, 0, burst).Delays.Count()
-	made := allocations() - before
-	report(b, "Allocations per datagram", made/float64(arrived), "", goal{atMost: 0.01}, "%.0f in the whole relay for %d, with those of reading the count", made, arrived)
+	made, byReading := allocations()-before, before-first
+	report(b, "Allocations per datagram", max(made-byReading, 0)/float64(arrived), "", goal{atMost: 0.01},
+		"%.0f in the whole relay for %d, and %.0f for reading the count alone", made, arrived, byReading)
 
 	names := []string{"C forwarder (the floor)", "coturn", "Lanyard", "Lanyard, encrypted", "Lanyard, two relays and NATS"}
 	panels := []panel{{title: "20,000 datagrams a second"}, {title: "Overloaded, in bursts of 32"}}
