@@ -48,12 +48,20 @@ func BenchmarkDatagrams(b *testing.B) {
 		"%.0f µs; the floor %.0f, coturn %.0f", delay[one], delay[floor], delay[coturn])
 	report(b, "The same, across two relays and NATS", delay[two]/delay[floor], "× the floor", goal{atMost: 4}, "%.0f µs", delay[two])
 
-	allocations := func() float64 { return testbed.Metric(b, one.metrics, "go_memstats_mallocs_total") }
-	first, before := allocations(), allocations()
-	arrived := one.carry(b, 0, burst).Delays.Count()
-	made, byReading := allocations()-before, before-first
-	report(b, "Allocations per datagram", max(made-byReading, 0)/float64(arrived), "", goal{atMost: 0.01},
-		"%.0f in the whole relay for %d, and %.0f for reading the count alone", made, arrived, byReading)
+	// Both loads open the same sockets, last as long and read the count. They differ only in their datagrams.
+	type pace struct {
+		rate  float64
+		burst int
+	}
+	light, heavy := pace{lightRate, 1}, pace{0, burst}
+	arrived := map[pace]float64{}
+	made := inTurns([]pace{light, heavy}, func(p pace) float64 {
+		before := testbed.Metric(b, one.metrics, "go_memstats_mallocs_total")
+		arrived[p] = float64(one.carry(b, p.rate, p.burst).Delays.Count())
+		return testbed.Metric(b, one.metrics, "go_memstats_mallocs_total") - before
+	})
+	report(b, "Allocations per datagram", max(made[heavy]-made[light], 0)/(arrived[heavy]-arrived[light]), "", goal{atMost: 0.01},
+		"%.0f in the whole relay during %.0f datagrams, and %.0f during %.0f", made[heavy], arrived[heavy], made[light], arrived[light])
 
 	names := []string{"C forwarder (the floor)", "coturn", "Lanyard", "Lanyard, encrypted", "Lanyard, two relays and NATS"}
 	panels := []panel{{title: "20,000 datagrams a second"}, {title: "Overloaded, in bursts of 32"}}
