@@ -43,7 +43,7 @@ func (r *FrameReader) Next(limit int) (Type, []byte, error) {
 	if _, err := r.in.Peek(1); err != nil {
 		return 0, nil, err
 	}
-	header, err := r.read(2)
+	header, err := r.read(2, limit)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -52,13 +52,13 @@ func (r *FrameReader) Next(limit int) (Type, []byte, error) {
 		return 0, nil, ErrEmptyFrame
 	}
 	if size > limit {
-		kind, err := r.read(1)
+		kind, err := r.read(1, limit)
 		if err != nil {
 			return 0, nil, err
 		}
 		return Type(kind[0]), nil, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrFrameTooLarge, size, limit)
 	}
-	frame, err := r.read(size)
+	frame, err := r.read(size, limit)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -66,10 +66,9 @@ func (r *FrameReader) Next(limit int) (Type, []byte, error) {
 }
 
 // read returns n bytes from within a frame.
-func (r *FrameReader) read(n int) (b []byte, err error) {
+func (r *FrameReader) read(n, limit int) (b []byte, err error) {
 	if n > smallFrames {
-		r.large = largeFrames.Get().(*[MaxFrame]byte)
-		b = r.large[:n]
+		b = r.room(n, limit)
 		_, err = io.ReadFull(r.in, b)
 	} else if b, err = r.in.Peek(n); err == nil {
 		_, err = r.in.Discard(n)
@@ -78,4 +77,13 @@ func (r *FrameReader) read(n int) (b []byte, err error) {
 		err = io.ErrUnexpectedEOF
 	}
 	return b, err
+}
+
+// room never takes more memory than limit, which is all that a stranger's unfinished Hello may hold.
+func (r *FrameReader) room(n, limit int) []byte {
+	if limit < MaxFrame {
+		return make([]byte, n)
+	}
+	r.large = largeFrames.Get().(*[MaxFrame]byte)
+	return r.large[:n]
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/netip"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -214,4 +215,19 @@ func FuzzFrameReader(f *testing.F) {
 			again = AppendFrame(again, Unknown{kind, body})
 		}
 	})
+}
+
+func TestAnUnfinishedFrameHoldsNoMoreMemoryThanItsLimit(t *testing.T) {
+	const limit, readers = 4096, 100
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range readers {
+		if _, _, err := NewFrameReader(bytes.NewReader([]byte{limit >> 8, 0})).Next(limit); !errors.Is(err, io.ErrUnexpectedEOF) {
+			t.Fatal(err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / readers; each > 2*limit {
+		t.Errorf("each reader took %d bytes", each)
+	}
 }
