@@ -70,7 +70,7 @@ func TestStreamsAreResetAcrossALongOutageOfNATS(t *testing.T) {
 	m := startSplitMatch(t)
 	m.cluster.NATS.Kill()
 	down := time.After(lasting(0, 3*time.Minute))
-	time.Sleep(10 * time.Second) // a stream's patience is as long as a test's
+	time.Sleep(30 * time.Second) // of a stream's 40, which outlast a test's patience
 	for from, to := range testbed.Pairs(m.Gamers[1:3]) {
 		testbed.Eventually(t, "a reset", func() bool { return m.Flow(from, to).Resets > 0 })
 	}

@@ -84,7 +84,9 @@ func TestOurClientsStreamOutlivesItsRelay(t *testing.T) {
 			time.Sleep(lasting(0, 50*time.Second)) // until all that the old relay had would have been released
 			if mend != nil {
 				mend()
-				lost.Await(t, &lost.Stderr, "connection ended")
+				// In a full run, a relay that also lost the client has given up on it by now, and has only its leave to report.
+				lost.Await(t, &lost.Stderr, "(?s)connection ended|silent for too long.*attached to the control plane again")
+				time.Sleep(lasting(0, 2*time.Second))
 			}
 			exchange()
 		})
