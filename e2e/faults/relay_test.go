@@ -103,7 +103,8 @@ func TestARelayIsLostAndComesBack(t *testing.T) {
 					}
 				}
 			}
-			time.Sleep(lasting(0, 20*time.Second)) // until its lease and every link of its own have run out
+			// Its lease and every link of its own run out. TCP's next retransmission, about 53 s after the cut, is then within patience.
+			time.Sleep(lasting(0, 30*time.Second))
 			match.ExpectUnharmed(t, bystanders...)
 
 			match.Mark()
