@@ -54,10 +54,14 @@ func inNetwork(name *string) func(registry.Seat) bool {
 }
 
 func (s adminService) ListMembers(ctx context.Context, req *lanyardv1.ListMembersRequest) (*lanyardv1.ListMembersResponse, error) {
-	wanted, matches := inNetwork(req.Network), search.For(req.Search)
-	all := slices.DeleteFunc(s.registry.Members(), func(m registry.Seat) bool {
-		return !wanted(m) || !matches(displayName(m), m.Subject, m.Network, m.Address.String(), m.TicketID, m.Relay.String())
-	})
+	wanted := inNetwork(req.Network)
+	all := slices.DeleteFunc(s.registry.Members(), func(m registry.Seat) bool { return !wanted(m) })
+	if req.Search != "" { // as a search has every member's fields put into words
+		matches := search.For(req.Search)
+		all = slices.DeleteFunc(all, func(m registry.Seat) bool {
+			return !matches(displayName(m), m.Subject, m.Network, m.Address.String(), m.TicketID, m.Relay.String())
+		})
+	}
 	seats, next, err := page(req, "members", all, func(m registry.Seat) string { return fmt.Sprintf("%016x", m.ID()) })
 	if err != nil {
 		return nil, err
