@@ -1,7 +1,6 @@
 package gamefiles
 
 import (
-	"cmp"
 	"debug/elf"
 	"fmt"
 	"os"
@@ -20,6 +19,10 @@ func LinuxBits(program string) int {
 		return 0
 	}
 	defer game.Close()
+	return bitsOf(game)
+}
+
+func bitsOf(game *elf.File) int {
 	if game.Class == elf.ELFCLASS32 {
 		return 32
 	}
@@ -31,8 +34,10 @@ func CheckPreloadable(program, hookDir string) error {
 	if strings.ContainsAny(hookDir, ":;") {
 		return fmt.Errorf("the loader cannot use the hook's directory %q: move it to a path without : or ;", hookDir)
 	}
+	bits := 64 // for a script
 	if game, err := elf.Open(program); err == nil {
 		defer game.Close()
+		bits = bitsOf(game)
 		if !slices.ContainsFunc(game.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 			return fmt.Errorf("%s is statically linked, so the hook cannot be loaded into it: use a dynamically linked "+
 				"build, or the Windows one", program)
@@ -41,5 +46,5 @@ func CheckPreloadable(program, hookDir string) error {
 	if info, err := os.Stat(program); err == nil && info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 {
 		return fmt.Errorf("%s is set-user-ID or set-group-ID, so the loader would leave the hook out: run a copy of it", program)
 	}
-	return need(filepath.Join(hookDir, fmt.Sprint("linux", cmp.Or(LinuxBits(program), 64)), Library))
+	return need(filepath.Join(hookDir, fmt.Sprint("linux", bits), Library))
 }
