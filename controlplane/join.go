@@ -43,7 +43,7 @@ func (s controlService) Join(ctx context.Context, req *clusterv1.JoinRequest) (*
 		Member: rosterEntry(member), Roster: rosterMessage(roster), IpxNetwork: s.cfg.ipxNetwork, Network: member.Network, PublicPorts: portMessages(member),
 	}
 	if req.Extended {
-		admission.Secret = s.secretFor(registry.MemberKey{Network: member.NetworkID, Address: member.Address, ID: member.ID()})
+		admission.Secret = s.secretFor(member.MemberKey())
 	}
 	return &clusterv1.JoinResponse{Outcome: &clusterv1.JoinResponse_Admission{Admission: admission}}, nil
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"golang.org/x/net/nettest"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lanyard-relay/lanyard/api/client"
 	"github.com/lanyard-relay/lanyard/api/wire"
@@ -199,6 +200,31 @@ func TestGoClient(t *testing.T) {
 		dialFailsAsOnALAN,
 		bytesWrittenBeforeCloseArriveAndACutShows,
 	)
+}
+
+// Each goodbye crosses rosters that still list its sender, who must not be taken for one that may come back.
+func TestShortVisitsLeaveNobodyBehind(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.StartCluster(t, testbed.Layout{Controls: 1, Relays: 2, ControlFlags: []string{"--open", "--resume-window", "1h"}})
+	l := &lan{t: t, cluster: cluster, name: "inn"}
+	host := l.goClient("host")
+	var visitors errgroup.Group
+	visitors.SetLimit(8)
+	for i := range 60 {
+		visitors.Go(func() error {
+			visitor, err := client.Join(t.Context(), client.Config{Server: l.relay(i).Addr, Network: l.name, Player: fmt.Sprint(i)})
+			if err != nil {
+				return err
+			}
+			return visitor.Close()
+		})
+	}
+	noError(t, visitors.Wait())
+	last := l.goClient("last")
+	host.await("only the last to be there", func() bool {
+		peers := host.Peers()
+		return len(peers) == 1 && peers[0].ID == last.State().ID
+	})
 }
 
 func TestAClientSaysWhetherItCanResume(t *testing.T) {

@@ -113,7 +113,7 @@ func (r *Registry) impose(ctx context.Context, target banTarget, b ban) error {
 }
 
 func (r *Registry) dropRevoked(ctx context.Context) error {
-	return r.release(ctx, r.mirror.revokedMembers())
+	return r.expel(ctx, r.mirror.revokedMembers())
 }
 
 // Disconnect drops a member, and keeps its player out of the network for a while.
@@ -127,7 +127,7 @@ func (r *Registry) Disconnect(ctx context.Context, id int64, outFor time.Duratio
 		return err
 	}
 	// The player may have connected again in the meantime.
-	return r.release(ctx, r.mirror.seatsWhere(func(s Seat) bool {
+	return r.expel(ctx, r.mirror.seatsWhere(func(s Seat) bool {
 		return s.Live() && s.NetworkID == was.NetworkID && s.Address == was.Address && s.Owner == was.Owner
 	}))
 }

@@ -18,6 +18,9 @@ type MemberKey struct {
 	ID      int64
 }
 
+// MemberKey names the member of a live seat.
+func (s Seat) MemberKey() MemberKey { return MemberKey{s.NetworkID, s.Address, s.ID()} }
+
 // member returns ErrNotFound for one that has left. It asks etcd, as the mirror may not have had the join yet.
 func (r *Registry) member(ctx context.Context, key MemberKey) (Seat, error) {
 	resp, err := r.get(ctx, Seat{NetworkID: key.Network, Address: key.Address}.key())
@@ -35,15 +38,20 @@ func (r *Registry) member(ctx context.Context, key MemberKey) (Seat, error) {
 // Leave takes the end of a member's connection, unless the member has another by now; tenure 0 stands for any. One that
 // can resume is away from then on, unless the end is final. Any other has left, and its address is held.
 func (r *Registry) Leave(ctx context.Context, key MemberKey, tenure uint32, final bool) error {
-	switch s, err := r.member(ctx, key); {
-	case errors.Is(err, ErrNotFound):
-		return nil
-	case err != nil || tenure != 0 && s.Tenure != tenure || s.Away && !final:
-		return err
-	case final:
-		return r.release(ctx, []Seat{s})
-	default:
-		return r.rewrite(ctx, nil, []Seat{s}, r.rules.cutOff)
+	change := r.rules.cutOff
+	if final {
+		change = Seat.held
+	}
+	for {
+		s, err := r.member(ctx, key)
+		if errors.Is(err, ErrNotFound) {
+			return nil
+		} else if err != nil || tenure != 0 && s.Tenure != tenure || s.Away && !final {
+			return err
+		}
+		if missed, err := r.rewrite(ctx, nil, []Seat{s}, change); err != nil || len(missed) == 0 {
+			return err
+		}
 	}
 }
 
@@ -62,28 +70,39 @@ func (r Rules) cutOff(s Seat, now time.Time) Seat {
 	return s
 }
 
-// release turns live seats into held ones, except those that have changed since they were read.
-func (r *Registry) release(ctx context.Context, seats []Seat) error {
-	return r.rewrite(ctx, nil, seats, Seat.held)
+// expel ends memberships, whatever has become of their connections since the seats were read.
+func (r *Registry) expel(ctx context.Context, seats []Seat) error {
+	missed, err := r.rewrite(ctx, nil, seats, Seat.held)
+	for i := 0; err == nil && i < len(missed); i++ {
+		err = r.Leave(ctx, missed[i].MemberKey(), 0, true)
+	}
+	return err
 }
 
 // seatsPerTxn stays under etcd's default of 128 operations in a transaction, with a stamp for each seat.
 const seatsPerTxn = 60
 
-func (r *Registry) rewrite(ctx context.Context, when []clientv3.Cmp, seats []Seat, change func(Seat, time.Time) Seat) error {
+// rewrite changes seats if the conditions hold. It skips those that are no longer as they were read, and returns them.
+func (r *Registry) rewrite(ctx context.Context, when []clientv3.Cmp, seats []Seat, change func(Seat, time.Time) Seat) (missed []Seat, _ error) {
 	now := time.Now().UTC()
 	for batch := range slices.Chunk(seats, seatsPerTxn) {
-		var ops []clientv3.Op
+		var puts, stamps []clientv3.Op
 		stamped := map[NetworkID]bool{} // etcd refuses a transaction that writes a key twice
 		for _, s := range batch {
-			ops = append(ops, only(s.unchanged(), put(s.key(), change(s, now))))
+			puts = append(puts, only(s.unchanged(), put(s.key(), change(s, now))))
 			if !stamped[s.NetworkID] {
-				ops, stamped[s.NetworkID] = append(ops, stamp{network: s.NetworkID}.renew()), true
+				stamps, stamped[s.NetworkID] = append(stamps, stamp{network: s.NetworkID}.renew()), true
 			}
 		}
-		if _, err := r.commit(ctx, when, ops...); err != nil {
-			return err
+		resp, err := r.commit(ctx, when, slices.Concat(puts, stamps)...)
+		if err != nil || !resp.Succeeded {
+			return nil, err
+		}
+		for i, s := range batch {
+			if !resp.Responses[i].GetResponseTxn().Succeeded {
+				missed = append(missed, s)
+			}
 		}
 	}
-	return nil
+	return missed, nil
 }

@@ -49,7 +49,7 @@ func TestAHeldPublicPortGoesToAnotherOnlyWhenNoneIsFree(t *testing.T) {
 		return s
 	}
 	leave := func(s Seat) {
-		must(t, r.Leave(t.Context(), keyOf(s), 0, true))
+		must(t, r.Leave(t.Context(), s.MemberKey(), 0, true))
 		eventually(t, "the mirror has the leave", func() bool { return len(r.mirror.roster(s.NetworkID).Members) == 0 })
 	}
 	leave(expose("alice", 65530, PublicPort{Port: 65530})) // the game's own number
@@ -67,7 +67,7 @@ func TestAPlayersGameDoesNotTakeTheSeatThatKeepsTheirPublicPorts(t *testing.T) {
 	r := run(t, open(t, startEtcd(t), testRules))
 	first, err := exposeAt(t.Context(), r, "alice", PublicPort{Port: 1, Public: 65530})
 	must(t, err)
-	must(t, r.Leave(t.Context(), keyOf(first), 0, true))
+	must(t, r.Leave(t.Context(), first.MemberKey(), 0, true))
 	eventually(t, "the mirror has the leave", func() bool { return len(r.mirror.roster(first.NetworkID).Members) == 0 })
 	_, err = exposeAt(t.Context(), r, "alice")
 	must(t, err)

@@ -65,8 +65,6 @@ func join(t *testing.T, r *Registry, relay RelayID, owner string, ask wire.Addr)
 	return roster.Members[len(roster.Members)-1]
 }
 
-func keyOf(s Seat) MemberKey { return MemberKey{s.NetworkID, s.Address, s.ID()} }
-
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for start := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
@@ -81,7 +79,7 @@ func TestALateLeaveDoesNotEndTheNextMembership(t *testing.T) {
 	r := run(t, open(t, etcd, testRules))
 	stale := join(t, r, 1, "me", 0)
 	fresh := join(t, r, 2, "me", stale.Address)
-	must(t, r.Leave(t.Context(), keyOf(stale), 0, true))
+	must(t, r.Leave(t.Context(), stale.MemberKey(), 0, true))
 	if members := open(t, etcd, testRules).Members(); len(members) != 1 || members[0].Revision != fresh.Revision {
 		t.Fatalf("%+v", members)
 	}

@@ -109,7 +109,7 @@ func (r *Registry) Forget(ctx context.Context, id RelayID) error { return r.forg
 
 func (r *Registry) forget(ctx context.Context, id RelayID, when []clientv3.Cmp) error {
 	members := r.mirror.seatsWhere(func(s Seat) bool { return s.Relay == id && !s.Away })
-	if err := r.rewrite(ctx, when, members, r.rules.cutOff); err != nil {
+	if _, err := r.rewrite(ctx, when, members, r.rules.cutOff); err != nil {
 		return err
 	}
 	_, err := r.commit(ctx, when, clientv3.OpDelete(relayPrefix+id.String()), clientv3.OpDelete(leasePrefix+id.String()))

@@ -44,10 +44,12 @@ func (r *Registry) Resume(ctx context.Context, key MemberKey, to Seat) (Seat, Ro
 // which they could have resumed. The counts are by the revision at which members went away.
 func (r *Registry) sweepAway(ctx context.Context, before map[int64]time.Duration) (map[int64]time.Duration, error) {
 	away := map[int64]time.Duration{}
-	return away, r.release(ctx, r.mirror.seatsWhere(func(s Seat) bool {
+	overdue := r.mirror.seatsWhere(func(s Seat) bool {
 		if s.Away {
 			away[s.Revision] = before[s.Revision] + sweepEvery
 		}
 		return s.Away && away[s.Revision] > r.rules.ResumeWindow
-	}))
+	})
+	_, err := r.rewrite(ctx, nil, overdue, Seat.held) // which spares one that has just resumed
+	return away, err
 }

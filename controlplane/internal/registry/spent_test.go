@@ -14,7 +14,7 @@ func TestLapsedHoldsAreDeleted(t *testing.T) {
 	rules.Hold = 0
 	r := run(t, open(t, etcd, rules))
 	s := join(t, r, 1, "me", 0)
-	must(t, r.Leave(t.Context(), keyOf(s), 0, true))
+	must(t, r.Leave(t.Context(), s.MemberKey(), 0, true))
 	eventually(t, "only the schema and the keyring are left", func() bool {
 		resp, err := etcd.Get(t.Context(), root, clientv3.WithPrefix())
 		return err == nil && resp.Count == 2
@@ -36,7 +36,7 @@ func TestHoldsPastTheLimitGoLeastMissedFirst(t *testing.T) {
 		roster, err := r.Join(t.Context(), Claim{Seat: s}, nil)
 		must(t, err)
 		s = roster.Members[len(roster.Members)-1]
-		must(t, r.Leave(t.Context(), keyOf(s), 0, true))
+		must(t, r.Leave(t.Context(), s.MemberKey(), 0, true))
 	}
 	order, rules := []string{"old", "new", "among players", "ticket"}, testRules
 	for gone := range len(order) + 1 {

@@ -30,7 +30,7 @@ type leaves struct {
 	pending map[tenure]*clusterv1.LeaveRequest
 }
 
-// tenure is one connection of one member.
+// tenure is one connection of one member, or with a count of zero, any.
 type tenure struct {
 	member uint64
 	count  uint32
@@ -43,7 +43,8 @@ func newLeaves(client clusterv1.ControlServiceClient) *leaves {
 func (l *leaves) add(req *clusterv1.LeaveRequest) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if key := (tenure{req.Member, req.Tenure}); l.pending[key] == nil { // only the first knows whether it is final
+	key := tenure{req.Member, req.Tenure}
+	if l.pending[key] == nil && l.pending[tenure{member: req.Member}] == nil { // only the first knows whether it is final
 		l.pending[key] = req
 	}
 	l.wake.Send()

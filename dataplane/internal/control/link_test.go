@@ -47,3 +47,12 @@ func TestJoinsCannotOutrunLeaves(t *testing.T) {
 		expectJoin("with the leaves about to get through", nil)
 	})
 }
+
+func TestAGoodbyeIsTheLastWordOnAMember(t *testing.T) {
+	leaves, goodbye := newLeaves(nil), &clusterv1.LeaveRequest{Member: 7, Final: true}
+	leaves.add(goodbye)
+	leaves.add(&clusterv1.LeaveRequest{Member: 7, Tenure: 1}) // as for a roster that still lists it
+	if len(leaves.pending) != 1 || leaves.pending[tenure{member: 7}] != goodbye {
+		t.Fatalf("pending: %v", leaves.pending)
+	}
+}
