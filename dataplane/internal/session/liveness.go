@@ -14,9 +14,15 @@ const heldUpEvery = time.Second
 func (s *Session) Heard(at time.Time) { s.heardAt.Store(int64(at.Sub(s.epoch))) }
 
 func (s *Session) heardFrame() {
-	s.Heard(time.Now())
-	if s.nextFrame.Load() != nil {
-		close(*s.nextFrame.Swap(nil))
+	now := int64(time.Since(s.epoch))
+	s.heardAt.Store(now)
+	s.frameAt.Store(now)
+}
+
+func (s *Session) heardPong(pong wire.Pong) {
+	s.roundTrip.stop(pong)
+	if signal := s.nextPong.Swap(nil); signal != nil {
+		close(*signal)
 	}
 }
 
@@ -46,7 +52,7 @@ func (s *Session) waitForRoom() {
 	}
 	s.heldUp.Store(true)
 	defer s.heldUp.Store(false)
-	defer func() { s.Heard(time.Now()) }()
+	defer s.heardFrame()
 	for s.table.Overfull() {
 		// A slow reader makes many short waits, which are one hold-up.
 		now := time.Now()
@@ -69,10 +75,11 @@ func (s *Session) waitForRoom() {
 
 type holdUp struct{ since, last, pingAt time.Time }
 
-// Probe reports whether the client answers a ping within wait, and ends the session if it is not.
-// A client that is not being read cannot answer, and gets the benefit of the doubt.
+// Probe reports whether the client answers a ping within wait, and ends the session if it does not. Another frame
+// is no answer, as it may be a dead client's last. But one that is not being read, or whose frames are still
+// coming late in the wait, may have its Pong behind them, and gets the benefit of the doubt.
 func (s *Session) Probe(ctx context.Context, wait time.Duration) (alive bool) {
-	answered := s.frameSignal()
+	answered := s.pongSignal()
 	if s.heldUp.Load() {
 		return true
 	}
@@ -86,21 +93,21 @@ func (s *Session) Probe(ctx context.Context, wait time.Duration) (alive bool) {
 		return false
 	case <-time.After(wait):
 	}
-	if s.heldUp.Load() {
+	if s.heldUp.Load() || time.Since(s.epoch)-time.Duration(s.frameAt.Load()) < wait/2 {
 		return true
 	}
 	s.end(errReplaced)
 	return false
 }
 
-// frameSignal returns a channel that is closed when the next frame arrives.
-func (s *Session) frameSignal() <-chan struct{} {
+// pongSignal returns a channel that is closed when the next Pong arrives.
+func (s *Session) pongSignal() <-chan struct{} {
 	for {
 		signal := make(chan struct{})
-		if s.nextFrame.CompareAndSwap(nil, &signal) {
+		if s.nextPong.CompareAndSwap(nil, &signal) {
 			return signal
 		}
-		if shared := s.nextFrame.Load(); shared != nil {
+		if shared := s.nextPong.Load(); shared != nil {
 			return *shared
 		}
 	}

@@ -97,14 +97,14 @@ type Session struct {
 	ctx context.Context
 	end context.CancelCauseFunc
 
-	heardAt               atomic.Int64  // nanoseconds since epoch
+	heardAt, frameAt      atomic.Int64  // nanoseconds since epoch; the first counts UDP too
 	heldUp                atomic.Bool   // the reader is waiting for the client's streams to drain
 	holdUp                holdUp        // the reader's own
 	budget, segmentBudget *rate.Limiter // the reader's own; nil until needed
 	moved                 atomic.Bool
 	toldToMove            atomic.Pointer[time.Time]
-	// nextFrame, if set, is closed when a frame arrives.
-	nextFrame atomic.Pointer[chan struct{}]
+	// nextPong, if set, is closed when a Pong arrives.
+	nextPong atomic.Pointer[chan struct{}]
 }
 
 // New returns a session that begins with the greeting and ends, at the latest, with ctx.
@@ -233,7 +233,7 @@ func (s *Session) handle(kind wire.Type, body []byte) error {
 	case wire.Ping:
 		s.Send(wire.Pong(m))
 	case wire.Pong:
-		s.roundTrip.stop(m)
+		s.heardPong(m)
 	default:
 		s.streams.Handle(message)
 		s.waitForRoom()
