@@ -19,7 +19,9 @@ import (
 //  3. An end that has none answers with an offer. The seeker takes the first, and sends its handshake as data, which
 //     tells the other that they are a pair.
 //
-// What NATS loses is made good by the next handshake, which peers repeat until they hear from each other.
+// What NATS loses is made good by the next handshake, which peers repeat until they hear from each other. A loss can
+// leave an end paired with one that does not know it. So the offer of a paired end is a claim, which goes before the
+// seeker's own offers, and an end is forgotten when its partner, having paired with another, answers it with taken.
 const (
 	settleTime = 200 * time.Millisecond
 	// offerTime is how long an offer keeps other seekers out.
@@ -42,6 +44,7 @@ const (
 	offer
 	taken
 	data
+	claim
 )
 
 // party is an end at any relay. The zero value is none.
@@ -106,9 +109,11 @@ func (p *Pairs) FromMesh(relay mesh.RelayID, record []byte) {
 			}
 		}
 	case e == nil:
-	case verb == offer:
+	case verb == offer && e.state == offered && !from.is(e.peer):
+		p.tellLocked(taken, e, from)
+	case verb == offer, verb == claim:
 		p.onOfferLocked(e, from)
-	case verb == taken && e.state != paired:
+	case verb == taken && (e.state != paired || from.is(e.peer)):
 		p.cfg.Drops.Add(drop.NotPaired, 1)
 		p.removeLocked(e)
 	}
@@ -143,13 +148,18 @@ func (p *Pairs) settle(e *end) {
 }
 
 func (p *Pairs) offerLocked(e *end, to party) {
-	e.state, e.peer, e.peerAt = max(e.state, offered), to, time.Now()
+	e.peer, e.peerAt = to, time.Now()
+	if e.state == paired {
+		p.tellLocked(claim, e, to)
+		return
+	}
+	e.state = offered
 	p.tellLocked(offer, e, to)
 }
 
 func (p *Pairs) onOfferLocked(e *end, from party) {
 	switch {
-	case e.state >= offered && !from.is(e.peer):
+	case e.state == paired && !from.is(e.peer):
 		p.tellLocked(taken, e, from)
 	case e.state != paired:
 		greeting := e.greeting
@@ -171,9 +181,13 @@ func (p *Pairs) pairLocked(e *end) bool {
 }
 
 func (p *Pairs) deliverLocked(e *end, from party, datagram []byte) {
-	if e == nil || e.state < offered || !from.is(e.peer) {
+	switch {
+	case e != nil && e.state == paired && !from.is(e.peer):
+		p.tellLocked(taken, e, from)
+		fallthrough
+	case e == nil || e.state < offered || !from.is(e.peer):
 		p.cfg.Drops.Add(drop.NotPaired, 1)
-	} else if p.pairLocked(e) && p.cfg.SendUDP(e.flow, datagram) != nil {
+	case p.pairLocked(e) && p.cfg.SendUDP(e.flow, datagram) != nil:
 		p.cfg.Drops.Add(drop.SendFailed, 1)
 	}
 }

@@ -36,6 +36,7 @@ type world struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	loss   float64
+	lost   []byte // the verbs that never arrive
 	heard  map[uint16][]string
 }
 
@@ -62,11 +63,20 @@ func inWorld(t *testing.T, limits Limits, test func(*testing.T, *world)) {
 func (w *world) post(from, to mesh.RelayID, record []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if slices.Contains(w.lost, record[0]) {
+		return
+	}
 	for i, relay := range w.relays {
 		if (to == mesh.Everyone || to == mesh.RelayID(i+1)) && w.random.Float64() >= w.loss {
 			time.AfterFunc(time.Duration(w.random.IntN(5e6)), func() { relay.FromMesh(from, record) })
 		}
 	}
+}
+
+func (w *world) lose(verbs ...byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lost = verbs
 }
 
 func (w *world) hear(to flow.Flow, payload []byte) error {
@@ -136,7 +146,8 @@ func TestThreeAtOnceMakeOnePairThoughRecordsAreLost(t *testing.T) {
 	inWorld(t, roomy, func(t *testing.T, w *world) {
 		for round := range uint16(200) {
 			peers := []peer{{0, 3*round + 1}, {1, 3*round + 2}, {int(round % 3), 3*round + 3}}
-			for _, loss := range []float64{0.3, 0.3, 0, 0, 0} {
+			// Even without loss, three can make their offers in a ring, and all start again.
+			for _, loss := range [14]float64{0.3, 0.3} {
 				w.mu.Lock()
 				w.loss = loss
 				w.mu.Unlock()
@@ -150,6 +161,40 @@ func TestThreeAtOnceMakeOnePairThoughRecordsAreLost(t *testing.T) {
 				t.Fatalf("round %d: %v", round, heard)
 			}
 		}
+	})
+}
+
+func TestAPairThatOnlyOneKnowsOfGoesBeforeAnOfferToAThird(t *testing.T) {
+	inWorld(t, roomy, func(t *testing.T, w *world) {
+		w.lose(data)
+		w.shake(1, a, b)
+		time.Sleep(offerTime)
+		w.shake(1, c) // a offers again, and b has c forgotten
+		w.lose()
+		w.shake(1, a)
+		w.expect(t, "1:[2] 2:[1]", a, b, c)
+	})
+}
+
+func TestAnEndWhosePartnerHasPairedWithAnotherStandsInNobodysWay(t *testing.T) {
+	inWorld(t, roomy, func(t *testing.T, w *world) {
+		w.lose(data)
+		w.shake(1, a, b)
+		time.Sleep(offerTime)
+		w.lose(taken)
+		w.shake(1, c)
+		w.lose()
+		w.expect(t, "1:[3] 3:[1]", a, b, c)
+
+		w.lose(offer, claim) // so that any taken is heard first
+		moved := peer{0, c.port}
+		w.shake(1, moved)
+		if _, waiting := w.relays[moved.relay].Count(); waiting != 1 {
+			t.Fatal("the moved flow was turned away")
+		}
+		w.lose()
+		w.shake(1, moved)
+		w.expect(t, "1:[3] 3:[1]", a, b, moved)
 	})
 }
 
