@@ -109,10 +109,8 @@ func (p *Pairs) FromMesh(relay mesh.RelayID, record []byte) {
 			}
 		}
 	case e == nil:
-	case verb == offer && e.state == offered && !from.is(e.peer):
-		p.tellLocked(taken, e, from)
 	case verb == offer, verb == claim:
-		p.onOfferLocked(e, from)
+		p.onOfferLocked(verb, e, from)
 	case verb == taken && (e.state != paired || from.is(e.peer)):
 		p.cfg.Drops.Add(drop.NotPaired, 1)
 		p.removeLocked(e)
@@ -157,9 +155,10 @@ func (p *Pairs) offerLocked(e *end, to party) {
 	p.tellLocked(offer, e, to)
 }
 
-func (p *Pairs) onOfferLocked(e *end, from party) {
+func (p *Pairs) onOfferLocked(verb byte, e *end, from party) {
+	engaged := e.state == paired || e.state == offered && verb != claim
 	switch {
-	case e.state == paired && !from.is(e.peer):
+	case engaged && !from.is(e.peer):
 		p.tellLocked(taken, e, from)
 	case e.state != paired:
 		greeting := e.greeting
@@ -181,13 +180,12 @@ func (p *Pairs) pairLocked(e *end) bool {
 }
 
 func (p *Pairs) deliverLocked(e *end, from party, datagram []byte) {
-	switch {
-	case e != nil && e.state == paired && !from.is(e.peer):
-		p.tellLocked(taken, e, from)
-		fallthrough
-	case e == nil || e.state < offered || !from.is(e.peer):
+	if e == nil || e.state < offered || !from.is(e.peer) {
 		p.cfg.Drops.Add(drop.NotPaired, 1)
-	case p.pairLocked(e) && p.cfg.SendUDP(e.flow, datagram) != nil:
+		if e != nil && e.state == paired {
+			p.tellLocked(taken, e, from)
+		}
+	} else if p.pairLocked(e) && p.cfg.SendUDP(e.flow, datagram) != nil {
 		p.cfg.Drops.Add(drop.SendFailed, 1)
 	}
 }
